@@ -1,0 +1,1 @@
+"""Loading: files in, checked rows and history out."""

@@ -1,0 +1,1 @@
+"""An OLAP data mart with a mining layer."""

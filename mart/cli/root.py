@@ -1,0 +1,45 @@
+"""The `mart` command, and the one place where errors become messages."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import duckdb
+
+from mart.cli.lazy import LazyGroup
+from warehouse.errors import MartError
+
+COMMANDS = {
+    "sample": ("sample:sample", "Write generated feed files."),
+    "mine": ("mine:mine", "Train, compare and apply models."),
+}
+
+
+class _Root(LazyGroup):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has left
+        except OSError as error:
+            place = f": {error.filename}" if error.filename else ""
+            raise click.ClickException(f"{error.strerror or error}{place}") from error
+        except (MartError, duckdb.Error) as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group("mart", cls=_Root, lazy=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C",
+    "folder",
+    metavar="DIR",
+    envvar="MART_DIR",
+    default=".",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The mart's folder. Default: MART_DIR, else the current folder.",
+)
+@click.version_option(package_name="campaign-mart")
+@click.pass_context
+def main(ctx: click.Context, folder: Path) -> None:
+    """An OLAP data mart with a mining layer. Start with `mart demo`."""
+    ctx.obj = folder

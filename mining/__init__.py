@@ -1,0 +1,1 @@
+"""Mining: extracts, estimators, their evaluation and the model registry."""

@@ -1,0 +1,32 @@
+"""Opening DuckDB the same way everywhere."""
+
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+_SETTINGS: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    # Files in DuckDB 2's default format cannot be opened by 1.x clients.
+    "storage_compatibility_version": "v1.4.0",
+}
+
+
+def connect(path: Path | str = ":memory:", **settings: Any) -> Connection:
+    """A connection that fetches no extension and does not depend on the machine's time zone."""
+    con = duckdb.connect(str(path), config=_SETTINGS | settings)
+    con.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return con
+
+
+def fetch(con: Connection, sql: str) -> list[tuple[Any, ...]]:
+    return con.execute(sql).fetchall()
+
+
+def scalar(con: Connection, sql: str) -> Any:
+    """The first value of the first row, or None when there is no row."""
+    rows = fetch(con, sql)
+    return rows[0][0] if rows else None
