@@ -1,0 +1,1 @@
+"""Writing a result as an aligned table, CSV, JSON, Parquet, a workbook, HTML or a chart."""

@@ -1,0 +1,46 @@
+"""The aligned table that a terminal shows."""
+
+from mart.output.display import Shown, shown_columns, subtotal_flags
+from warehouse.table import Table
+
+_GAP = "  "
+
+
+def aligned_text(table: Table) -> str:
+    """
+    >>> print(aligned_text(Table.of(["job", "rate"], [("student", 0.287)], {"rate": "0.0%"})))
+    job       rate
+    -------  -----
+    student  28.7%
+    """
+    columns = [_padded(column) for column in shown_columns(table)]
+    if not columns:
+        return ""
+    heading, rule, *rows = (_GAP.join(cells).rstrip() for cells in zip(*columns, strict=True))
+    lines = [heading, rule]
+    subtotals = subtotal_flags(table)
+    for index, row in enumerate(rows):
+        if index and subtotals[index - 1] and not subtotals[index]:
+            lines.append("")
+        lines.append(row)
+    return "\n".join(lines if rows else [*lines, "(no rows)"])
+
+
+def _padded(column: Shown) -> list[str]:
+    """The heading, the rule under it and the cells, all of one width."""
+    texts = [column.heading, *column.cells]
+    widths = [_width(text) for text in texts]
+    widest = max(widths)
+    heading, *cells = (
+        " " * (widest - width) + text if column.numeric else text + " " * (widest - width)
+        for text, width in zip(texts, widths, strict=True)
+    )
+    return [heading, "-" * widest, *cells]
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return wcswidth(text)
