@@ -1,0 +1,109 @@
+"""Giving a table's columns the two types that the miners know: numbers and categories."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mining.dataset import as_text, find_name, is_nominal
+from warehouse.errors import DataError
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index)$)|[a-z]I[dD]$")
+_FEWEST_ROWS_TO_SPOT_TEXT_IDS = 20
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a model was fitted on. A nominal column has its categories, a numeric one None."""
+
+    categories: dict[str, list[str] | None]
+    ordinal: list[str]
+
+    @classmethod
+    def of(cls, features: pd.DataFrame) -> "Schema":
+        nominal = {name: features[name].cat for name in features if is_nominal(features[name])}
+        categories = {name: nominal[name].categories.tolist() if name in nominal else None for name in features}
+        return cls(categories, [name for name, values in nominal.items() if values.ordered])  # type: ignore[arg-type, misc]
+
+    def conform(self, frame: pd.DataFrame, name: str) -> pd.DataFrame:
+        """These columns of other rows, with the same types. A value never seen stays, unless it needs a rank."""
+        columns = {}
+        for column, known in self.categories.items():
+            try:
+                values = frame[find_name(column, frame.columns)]
+            except DataError:
+                raise DataError(
+                    f"{name} has no column '{column}', which the training rows have. Add it, or use --ignore {column}."
+                ) from None
+            if known is None:
+                columns[column] = as_numbers(values, name)
+            else:
+                values = as_categories(values, like=known)
+                unseen = [] if column in self.ordinal else values.cat.categories.difference(known).tolist()
+                columns[column] = values.cat.set_categories(known + unseen, ordered=column in self.ordinal)
+        return pd.DataFrame(columns, index=frame.index)
+
+
+def as_categories(values: pd.Series, like: Sequence[str] = ()) -> pd.Series:
+    """Categories named by text, in sorted order. A name that differs from one in `like` only by case takes its spelling."""
+    codes, distinct = pd.factorize(values, sort=True)
+    spelling = {as_text(name).casefold(): name for name in like}
+    exact = set(like)
+    texts = [text if text in exact else spelling.get(text.casefold(), text) for text in map(as_text, distinct)]
+    merged, names = pd.factorize(pd.Index(texts, dtype="str"))
+    categories = pd.Categorical.from_codes(np.append(merged, -1)[codes], names)
+    return pd.Series(categories, index=values.index, name=values.name)
+
+
+def as_numbers(values: pd.Series, table: str) -> pd.Series:
+    """Floats, in which an infinity counts as missing."""
+    numbers = pd.to_numeric(values.astype(object) if is_nominal(values) else values, errors="coerce").astype(float)
+    unreadable = np.flatnonzero(numbers.isna() & values.notna())
+    if len(unreadable):
+        row = unreadable[0]
+        raise DataError(
+            f"Row {row + 1:,} of {table} has '{values.iloc[row]}' in '{values.name}', which holds numbers "
+            "in the training rows. Correct it, or leave the cell empty."
+        )
+    return numbers.where(np.isfinite(numbers))
+
+
+def holds_numbers(values: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
+
+
+def holds_times(values: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(values, skipna=True) in ("date", "datetime", "datetime64")
+
+
+def identifies_rows(values: pd.Series) -> bool:
+    """Whether a column names rows or people instead of describing them."""
+    if _ID_NAME.search(str(values.name)):
+        return values.nunique() > values.count() / 2 or values.nunique() > 1000
+    if holds_numbers(values):
+        return len(values) > 100 and bool((values.diff().iloc[1:] == 1).fillna(False).all())
+    return values.count() >= _FEWEST_ROWS_TO_SPOT_TEXT_IDS and values.nunique() > 0.9 * values.count()
+
+
+def typed_features(frame: pd.DataFrame, nominal: Sequence[str], ordinal: Mapping[str, Sequence[str]]) -> pd.DataFrame:
+    columns = {}
+    for name in frame.columns:
+        values = frame[name]
+        if name in ordinal:
+            columns[name] = _in_order(values, ordinal[name])
+        elif is_nominal(values):
+            columns[name] = values
+        elif holds_numbers(values) and name not in nominal:
+            columns[name] = as_numbers(values, "the table")
+        else:
+            columns[name] = as_categories(values)
+    return pd.DataFrame(columns, index=frame.index)
+
+
+def _in_order(values: pd.Series, order: Sequence[str]) -> pd.Series:
+    """Values that the order leaves out, such as `unknown`, have no rank and count as missing."""
+    values = as_categories(values)
+    ranked = dict.fromkeys(find_name(name, values.cat.categories, f"{values.name} value") for name in order)
+    return values.cat.set_categories(list(ranked), ordered=True)
