@@ -1,0 +1,32 @@
+"""Choosing the reader for a file."""
+
+from pathlib import Path
+
+from etl.readers.arff import read_arff
+from etl.readers.delimited import read_delimited
+from etl.readers.files import Unpacker, format_of, os_errors
+from etl.readers.records import read_json, read_parquet
+from etl.readers.table import RawTable, ReadOptions, Source
+from warehouse.database import Connection
+
+
+def open_table(
+    con: Connection, path: Path, options: ReadOptions, scratch: Path, known_headers: frozenset[str] = frozenset()
+) -> RawTable:
+    """A file's header and a scan of its rows. The scan may read from `scratch`, which the caller removes afterwards."""
+    path = Path(path)
+    with os_errors(path):
+        data, member = Unpacker(path, scratch).table(options.member)
+        source = Source(path, data, f"{path} ({member})" if member else str(path), options, scratch, known_headers)
+        match format_of(data, member or path.name):
+            case "parquet":
+                return read_parquet(con, source)
+            case "json":
+                return read_json(source)
+            case "arff":
+                return read_arff(source)
+            case "workbook":
+                from etl.readers.workbook import read_workbook
+
+                return read_workbook(source)
+        return read_delimited(con, source)
