@@ -1,0 +1,117 @@
+"""The classifiers by name. Each is a scikit-learn estimator that takes a table of categories, numbers and gaps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mining.classifiers import adtree, bayes, cart, ensembles, linear, quinlan, simple_logistic, voted_perceptron
+from mining.classifiers.base import TableClassifier
+from warehouse.errors import MartError, suggest
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    description: str
+    factory: type[TableClassifier]
+    search_space: Mapping[str, Sequence[Any]]
+    """Values worth trying, by their name in `set_params`."""
+
+
+CLASSIFIERS: Mapping[str, Algorithm] = {
+    "id3": Algorithm(
+        "Multiway tree by information gain, unpruned",
+        quinlan.ID3,
+        {"max_depth": [3, 5, 8, None], "min_samples_leaf": [1, 10, 50]},
+    ),
+    "c45": Algorithm(
+        "Multiway tree by gain ratio, pessimistically pruned",
+        quinlan.C45,
+        {"confidence": [0.1, 0.25, 0.5], "min_samples_leaf": [2, 10, 30]},
+    ),
+    "cart": Algorithm(
+        "Binary Gini tree, cost-complexity pruned by cross-validation", cart.Cart, {"min_samples_leaf": [2, 10, 30, 80]}
+    ),
+    "random-tree": Algorithm(
+        "Unpruned tree that tries a few random attributes at each split",
+        cart.RandomTree,
+        {"min_samples_leaf": [1, 5, 20, 80]},
+    ),
+    "adtree": Algorithm(
+        "Alternating decision tree: boosted tests whose scores add up",
+        adtree.AlternatingTree,
+        {"n_estimators": [10, 20, 50]},
+    ),
+    "bagging": Algorithm(
+        "Trees on bootstrap samples, averaged",
+        ensembles.Bagging,
+        {"n_estimators": [10, 50], "min_samples_leaf": [5, 20, 50]},
+    ),
+    "adaboost": Algorithm(
+        "Stumps, each fitted to the mistakes of those before",
+        ensembles.AdaBoost,
+        {"n_estimators": [20, 100], "max_depth": [1, 2, 3]},
+    ),
+    "random-forest": Algorithm(
+        "Random trees on bootstrap samples, averaged",
+        ensembles.RandomForest,
+        {"max_features": ["sqrt", 0.5], "min_samples_leaf": [1, 5, 15]},
+    ),
+    "naive-bayes": Algorithm(
+        "Independent attributes: normal curves for numbers, counts for categories",
+        bayes.NaiveBayes,
+        {"alpha": [0.1, 1.0, 10.0]},
+    ),
+    "bayes-net": Algorithm(
+        "Bayesian network with a learned tree of dependencies",
+        bayes.BayesNet,
+        {"penalty": [1.0, 5.0], "backoff": [1.0, 5.0, 50.0]},
+    ),
+    "logistic": Algorithm("Logistic regression with a ridge penalty", linear.Logistic, {"C": [0.01, 0.1, 1.0, 10.0]}),
+    "simple-logistic": Algorithm(
+        "Logistic regression by LogitBoost, one attribute a round",
+        simple_logistic.SimpleLogistic,
+        {"max_iter": [10, 50, 500]},
+    ),
+    "mlp": Algorithm(
+        "Neural network with one hidden layer",
+        linear.MultilayerPerceptron,
+        {"hidden_units": [16, 64, 128], "alpha": [0.001, 0.01, 0.1]},
+    ),
+    "svm": Algorithm(
+        "Support vector machine with an RBF, polynomial or linear kernel",
+        linear.SupportVectorMachine,
+        {"kernel": ["rbf", "poly", "linear"], "C": [0.1, 1.0, 10.0]},
+    ),
+    "voted-perceptron": Algorithm(
+        "Weighted vote of the perceptrons met in training", voted_perceptron.VotedPerceptron, {"epochs": [1, 3, 10]}
+    ),
+    "perceptron": Algorithm("Rosenblatt's perceptron", linear.Perceptron, {"max_iter": [5, 20, 50]}),
+    "lms": Algorithm(
+        "Linear unit trained by the least-mean-squares rule",
+        linear.LeastMeanSquares,
+        {"learning_rate": [0.002, 0.02, 0.1]},
+    ),
+    "knn": Algorithm(
+        "Vote of the nearest neighbours",
+        linear.NearestNeighbours,
+        {"n_neighbors": [1, 5, 15, 50], "weights": ["uniform", "distance"]},
+    ),
+    "boosting": Algorithm(
+        "Gradient-boosted trees",
+        ensembles.Boosting,
+        {"max_leaf_nodes": [7, 15, 31, 63], "max_features": [0.3, 0.5], "l2_regularization": [1.0, 10.0]},
+    ),
+}
+
+
+def make_classifier(name: str, seed: int = 0, **params: Any) -> TableClassifier:
+    """An unfitted classifier."""
+    if name not in CLASSIFIERS:
+        raise MartError(f"There is no classifier '{name}'. {suggest(name, CLASSIFIERS)}")
+    classifier = CLASSIFIERS[name].factory()
+    known = classifier.get_params()
+    for parameter in params:
+        if parameter not in known:
+            raise MartError(f"{name} has no parameter '{parameter}'. {suggest(parameter, known)}")
+    seeded = {"random_state": seed} if "random_state" in known else {}
+    return classifier.set_params(**seeded | params)
