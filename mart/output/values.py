@@ -1,6 +1,5 @@
 """Raw values as text: what CSV and JSON carry. `stream.py` says the same in SQL."""
 
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -16,7 +15,10 @@ HARMLESS = r" *[+-](?:[0-9 .,()%<–-]| to |[0-9][eE][+-]?[0-9])*"
 NEEDS_QUOTES = r'[",\r\n]'
 
 _formula, _harmless, _needs_quotes = re.compile(FORMULA), re.compile(HARMLESS), re.compile(NEEDS_QUOTES)
-_json_string = json.JSONEncoder(ensure_ascii=False).encode
+# As DuckDB escapes them; the json module differs in the case of its hex digits.
+_JSON_ESCAPES = {code: f"\\u{code:04X}" for code in range(32)} | {
+    ord(character): f"\\{letter}" for character, letter in zip('"\\\b\f\n\r\t', '"\\bfnrt', strict=True)
+}
 
 
 def is_empty(value: Any) -> bool:
@@ -68,6 +70,10 @@ def json_text(value: Any) -> str:
             pairs = (f"{_json_string(raw_text(key))}: {json_text(item)}" for key, item in value.items())
             return f"{{{', '.join(pairs)}}}"
     return _json_string(raw_text(value))
+
+
+def _json_string(text: str) -> str:
+    return f'"{text.translate(_JSON_ESCAPES)}"'
 
 
 def csv_field(value: Any, guard: bool) -> str:
