@@ -30,7 +30,7 @@ from warehouse.errors import DataError
 from warehouse.sql import literal
 
 DELIMITERS = ",;\t|"
-MOST_PROBED_BYTES = 1 << 20
+MOST_PROBED_BYTES = 8 << 20
 _TAIL_BYTES = 1 << 14
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 

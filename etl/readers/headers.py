@@ -63,8 +63,12 @@ def _is_title(texts: Row, width: int) -> bool:
     return is_detail or len(texts) <= width // 2
 
 
+def is_figure(text: str) -> bool:
+    return bool(_FIGURE.fullmatch(text.strip()))
+
+
 def _has_figures(texts: Row) -> bool:
-    return any(_FIGURE.fullmatch(text) for text in texts)
+    return any(map(is_figure, texts))
 
 
 def _better_known(cells: dict[int, list[str]], first: int, known: frozenset[str]) -> int:
@@ -77,7 +81,7 @@ def _better_known(cells: dict[int, list[str]], first: int, known: frozenset[str]
 def refuse_totals(name: str, last: Row, sample: Sequence[Row]) -> None:
     """A totals row would pass for one more record, and double every sum."""
     label, *rest = filled(last) or [""]
-    if rest and _TOTAL.fullmatch(label) and all(map(_FIGURE.fullmatch, rest)):
+    if rest and _TOTAL.fullmatch(label) and all(map(is_figure, rest)):
         is_category = any(label in filled(row) and filled(row) != filled(last) for row in sample)
         if not is_category:
             raise DataError(f"{name}: the last row, '{label}', is a row of totals and not a record. Delete it.")

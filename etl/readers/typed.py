@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from etl import values
+from etl.readers.headers import is_figure
 from etl.readers.opening import open_table
 from etl.readers.table import RawTable, ReadOptions, is_scan_failure
-from warehouse.database import Connection, connect, fetch, scalar
+from warehouse.database import Connection, connect, fetch
 from warehouse.errors import DataError
 from warehouse.sql import ident
 
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _serials = count(1)
+_SPREADSHEET_ERROR = "#[A-Z/0]+[!?]"
+_IDENTIFIER = r"0\d+|\+\d{8,}|\d{19,}"  # Leading zeros, a phone number, or more digits than a number holds.
 
 
 def read_frame(path: Path | str, options: ReadOptions = ReadOptions()) -> "pd.DataFrame":  # noqa: B008
@@ -32,6 +35,7 @@ def typed_table(con: Connection, path: Path, options: ReadOptions, scratch: Path
     """Make a temporary table of a file, with its own column names and inferred types, and return its name."""
     name = f"file_{next(_serials)}"
     table = _staged(con, open_table(con, path, options, scratch), f"{name}_raw")
+    _refuse_units(table)
     blanks = [values.is_blank(f"c{index}", raw_type, "text") for index, raw_type in enumerate(table.types)]
     [empty] = fetch(con, f"SELECT {', '.join(f'bool_and({blank}) IS NOT FALSE' for blank in blanks)} FROM {table.sql}")
     kept = {
@@ -64,6 +68,17 @@ def _refuse_duplicates(table: RawTable, names: list[str]) -> None:
         seen.add(name.lower())
 
 
+def _refuse_units(table: RawTable) -> None:
+    """A second row of headings would turn every column of numbers into text."""
+    if len(table.sample) < 4 or any(char.isdigit() for char in "".join(table.sample[0])):
+        return
+    columns = zip(*table.sample, strict=False)
+    headed = [first for first, *rest in columns if not values.is_marker(first) and all(map(is_figure, rest))]
+    if len(headed) > 1:
+        [line] = table.line_numbers([0])
+        raise DataError(f"{table.name}, line {line:,}: '{headed[0]}' is in a row of units or headings. Delete the row.")
+
+
 def _typed(con: Connection, table: RawTable, index: int, options: ReadOptions) -> str:
     column, raw_type = f"c{index}", table.types[index]
     if raw_type == "VARCHAR":
@@ -75,33 +90,41 @@ def _typed(con: Connection, table: RawTable, index: int, options: ReadOptions) -
 def _inferred(con: Connection, table: RawTable, index: int, options: ReadOptions) -> str:
     """The narrowest reading that loses no value of the column."""
     column = f"c{index}"
-    text = values.parse(column, "VARCHAR", "text", values.PLAIN, "UTC")
-    if index in table.nominal:
-        return text
-    present = f"(SELECT DISTINCT {column} FROM {table.sql} WHERE NOT {values.is_blank(column, 'VARCHAR', 'number')})"
+    blank = values.is_blank(column, "VARCHAR", "number")
 
-    def always(condition: str) -> bool:
-        return bool(scalar(con, f"SELECT bool_and(coalesce({condition}, false)) FROM {present}"))
-
-    def reading(kind: str, spelling: values.Spelling) -> str:
+    def reading(kind: str, spelling: values.Spelling = values.PLAIN) -> str:
         return values.parse(column, "VARCHAR", kind, spelling, "UTC")
 
-    if not always(rf"regexp_matches({column}, '\pN')"):
+    def always(condition: str) -> bool:
+        exception = f"CASE WHEN {condition} THEN false ELSE NOT {blank} END"
+        return not fetch(con, f"SELECT 1 FROM {table.sql} WHERE {exception} LIMIT 1")
+
+    text = reading("text")
+    if index in table.nominal or always("false"):
         return text
-    if always(values.looks_numeric(column)):
-        # Leading zeros, a phone number's plus or more digits than a number holds: an identifier.
-        if index not in table.stored_numbers and not always(
-            rf"NOT regexp_full_match({text}, '0\d+|\+\d{{8,}}|\d{{19,}}')"
-        ):
-            return text
-        spelling = values.settle(con, table, index, "number", options)
-        number, integer = reading("number", spelling), reading("integer", spelling)
-        if always(f"{integer} IS NOT NULL"):
-            return integer
-        return number if always(f"{number} IS NOT NULL") else text
-    if always(values.looks_dated(column)):
-        spelling = values.settle(con, table, index, "timestamp", options)
+    if always(f"CAST(TRY_CAST({column} AS BIGINT) AS VARCHAR) = {column}"):
+        return reading("integer")
+    if always(f"{reading('date')} IS NOT NULL") or always(values.looks_dated(column)):
+        is_plain = always(f"{reading('timestamp')} IS NOT NULL")
+        spelling = values.PLAIN if is_plain else values.settle(con, table, index, "timestamp", options)
         moment = reading("timestamp", spelling)
-        if always(f"{moment} IS NOT NULL"):
-            return reading("date", spelling) if always(f"CAST({moment} AS TIME) = TIME '00:00'") else moment
-    return text
+        if not is_plain and not always(f"{moment} IS NOT NULL"):
+            return text
+        return reading("date", spelling) if always(f"CAST({moment} AS TIME) = TIME '00:00'") else moment
+    is_error = f"regexp_full_match({column}, '{_SPREADSHEET_ERROR}')"
+    if not always(
+        f"CASE WHEN {reading('number')} IS NOT NULL THEN true ELSE {values.looks_numeric(column)} OR {is_error} END"
+    ):
+        return text
+    for row, cell in fetch(con, f"SELECT rowid, {column} FROM {table.sql} WHERE {is_error} ORDER BY rowid LIMIT 1"):
+        [line] = table.line_numbers([row])
+        raise DataError(
+            f"{table.name}, line {line:,}: column '{table.columns[index]}' has the error {cell}. Mend or clear the cell."
+        )
+    if not always(f"NOT regexp_full_match({text}, '{_IDENTIFIER}')"):
+        return text
+    spelling = values.first_spelling(table, index, "number", options, con)
+    if not always(f"{reading('number', spelling)} IS NOT NULL"):
+        spelling = values.settle(con, table, index, "number", options)
+    readings = (reading(kind, spelling) for kind in ("integer", "number"))
+    return next((typed for typed in readings if always(f"{typed} IS NOT NULL")), text)

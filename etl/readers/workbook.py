@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from etl.readers.headers import HEADER_SEARCH_ROWS, Row, filled, find_header, known_count
 from etl.readers.rows import no_table, spool
@@ -13,7 +13,8 @@ from warehouse.errors import DataError, suggest
 def read_workbook(source: Source) -> RawTable:
     try:
         with source.data.open("rb") as stream:
-            cells = _choose_sheet(source, CalamineWorkbook.from_filelike(stream)).to_python(skip_empty_area=False)
+            sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(stream, load_merged_cells=False))
+            cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise DataError(f"{source.name} is not a readable workbook ({error}). Save it again as xlsx or CSV.") from None
     head = [list(map(_text, row)) for row in cells[:HEADER_SEARCH_ROWS]]
@@ -58,6 +59,8 @@ def _text(cell: object) -> str:
     match cell:
         case str():
             return cell
+        case CellError():
+            return cell.value
         case bool():
             return "true" if cell else "false"
         case float():

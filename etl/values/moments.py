@@ -12,11 +12,17 @@ _ISO_OFFSET = r"Z|[-+](0\d|1[0-4])(:?[0-5]\d)?"
 
 # A shape is a folded value with 9 for every digit.
 _SHAPE_CLOCK = re.compile(
-    r"(?P<gap>t|,? (?:at |- )?|:)(?P<clock>99?:99(?::99(?:[.,]9+)?)?|99?(?= ?[ap]\.?m)|(?<=t)999999)"
+    r"(?P<gap>t|,? (?:at |- )?|:)(?P<clock>99?:99(?::99(?:[.,]9+)?)?|99?(?= ?[ap]\.?m))"
     r"(?P<half> ?[ap]\.?m\.?)?(?P<zone> ?(?:z|utc|gmt|(?:utc|gmt)?[-+]99(?::?99)?))?$"
 )
 _FILLERS = {"st", "nd", "rd", "th", "of", "de", "er"}
-SERIAL_SHAPE = re.compile(r"9{5}([.,]9+)?|9{9,10}(\.9+)?|9{12,13}")
+SERIAL_SHAPE = re.compile(r"9{5}([.,]9+)?|9{10}(\.9+)?|9{13}")
+# Shapes that strptime would read too loosely or not at all, each with the rewrite that brings it into line.
+_RESHAPED = (
+    (r"^(\d{4})(\d\d)(\d\d)t?(\d\d)(\d\d)(\d\d)(\D|$)", r"\1-\2-\3 \4:\5:\6\7"),
+    (r"^(\d{4})(\d\d)(\d\d)([t ]|$)", r"\1-\2-\3\4"),
+    (r"^[a-z]{3} ([a-z]{3} \d\d?) (\d\d:\d\d:\d\d) (\d{4})$", r"\1 \3 \2"),
+)
 
 
 def in_zone(instant: str, timezone: str) -> str:
@@ -32,12 +38,23 @@ def looks_dated(text: str) -> str:
 
 def timestamp(text: str, spelling: Spelling, timezone: str) -> str:
     # A cast alone would ignore an offset or a PM, and take 03-04-05 for the year 3.
+    cast = f"TRY_CAST({text} AS TIMESTAMP)"
     zoned = in_zone(f"TRY_CAST({text} AS TIMESTAMPTZ)", timezone)
     otherwise = f"ELSE {_spelt(text, spelling, timezone)}" if spelling.formats or spelling.serials else ""
     return (
-        f"CASE WHEN {matches(text, f' *{_ISO_DATE}({_ISO_TIME})? *')} THEN TRY_CAST({text} AS TIMESTAMP) "
+        f"CASE WHEN {_is_iso_date(text)} THEN {cast} WHEN {text} LIKE '____-__-_____:__:__' THEN {cast} "
+        f"WHEN {matches(text, f' *{_ISO_DATE}({_ISO_TIME})? *')} THEN {cast} "
         f"WHEN {matches(text, rf'{_ISO_DATE}[ T][0-9:]{{8}}([.][0-9]+)?({_ISO_OFFSET})')} THEN {zoned} {otherwise} END"
     )
+
+
+def date(text: str, spelling: Spelling, timezone: str) -> str:
+    otherwise = f"CAST({timestamp(text, spelling, timezone)} AS DATE)"
+    return f"CASE WHEN {_is_iso_date(text)} THEN TRY_CAST({text} AS DATE) ELSE {otherwise} END"
+
+
+def _is_iso_date(text: str) -> str:
+    return f"strlen({text}) = 10 AND instr({text}, '-') = 5 AND {text} >= '0'"
 
 
 def _spelt(text: str, spelling: Spelling, timezone: str) -> str:
@@ -62,9 +79,9 @@ def _spelt(text: str, spelling: Spelling, timezone: str) -> str:
 
 
 def _serial(text: str, timezone: str) -> str:
-    """Spreadsheet days (1927 to 2173), or Unix seconds or milliseconds (1973 to 2286)."""
+    """Spreadsheet days (1927 to 2173), or Unix seconds or milliseconds (2001 to 2033)."""
     amount = f"TRY_CAST(replace({text}, ',', '.') AS DOUBLE)"
-    days, seconds, milliseconds = r"[1-9]\d{4}([.,]\d+)?", r"[1-9]\d{8,9}(\.\d+)?", r"[1-9]\d{11,12}"
+    days, seconds, milliseconds = r"[1-9]\d{4}([.,]\d+)?", r"1\d{9}(\.\d+)?", r"1\d{12}"
     return (
         f"CASE WHEN {matches(text, days)} THEN TIMESTAMP '1899-12-30' + to_seconds(round({amount} * 86400)) "
         f"WHEN {matches(text, seconds)} THEN {in_zone(f'to_timestamp({amount})', timezone)} "
@@ -78,7 +95,9 @@ def format_of(shape: str, order: str) -> tuple[str, list[tuple[str, str]]] | Non
     >>> format_of("99/99/9999 9:99 pm", "mdy")
     ('%m/%d/%Y %I:%M %p', [])
     """
-    rewrites: list[tuple[str, str]] = []
+    rewrites = [rewrite for rewrite in _RESHAPED if re.match(rewrite[0], shape)]
+    for pattern, replacement in rewrites:
+        shape = re.sub(pattern, replacement, shape)
     clock = _SHAPE_CLOCK.search(shape)
     day = _day_format(shape[: clock.start()] if clock else shape, order, rewrites)
     if day is None:
@@ -87,8 +106,6 @@ def format_of(shape: str, order: str) -> tuple[str, list[tuple[str, str]]] | Non
 
 
 def _day_format(shape: str, order: str, rewrites: list[tuple[str, str]]) -> str | None:
-    if shape == "9" * 8:
-        return "%Y%m%d"
     if (first := re.match(r"([a-z-]+)\.?,? ", shape)) and first[1] in WEEKDAYS and first[1] not in MONTHS:
         rewrites.append((rf"^{first[1]}\.?,? ", ""))
         shape = shape[first.end() :]
@@ -112,7 +129,7 @@ def _day_format(shape: str, order: str, rewrites: list[tuple[str, str]]) -> str 
 def _clock_format(shape: re.Match[str], rewrites: list[tuple[str, str]]) -> str:
     clock, half, zone = shape["clock"], shape["half"] or "", shape["zone"] or ""
     parts = ["%I" if half else "%H", "%M", "%S"]
-    form = "".join(parts) if clock == "999999" else ":".join(parts[: clock.count(":") + 1])
+    form = ":".join(parts[: clock.count(":") + 1])
     if fraction := re.search(r"([.,])(9+)", clock):
         form += fraction[1] + "%f"
         if len(fraction[2]) > 6:

@@ -6,8 +6,9 @@ from warehouse.sql import literal
 CURRENCY = r"(?:r|us)?\p{Sc}|eur|usd|gbp|chf|brl"
 
 # Patterns for the digits of a number, without its sign, that Python and DuckDB read alike.
-SURELY_POINT = r"(\d*\.(\d{1,2}|\d{4,})|(0?|\d{4,})\.\d{3})(e[-+]?\d+)?|\d\.\d+e[-+]?\d+|\d[\d, ']*[, ']\d{3}\.\d+|\d{1,3}(,\d{2,3})+,\d{3}"
-SURELY_COMMA = r"(\d*,(\d{1,2}|\d{4,})|(0?|\d{4,}),\d{3})(e[-+]?\d+)?|\d,\d+e[-+]?\d+|\d[\d. ']*[. ']\d{3},\d+|\d{1,3}(\.\d{3}){2,}"
+_FRACTION = r"(\d*M(\d{1,2}|\d{4,})|(0?|\d{4,})M\d{3})(e[-+]?\d+)?|\dM\d+e[-+]?\d+|\d[\dG ']*[G ']\d{3}M\d+"
+SURELY_POINT = _FRACTION.replace("M", "[.]").replace("G", ",") + r"|\d{1,3}(,\d{2,3})+,\d{3}"
+SURELY_COMMA = _FRACTION.replace("M", ",").replace("G", ".") + r"|\d{1,3}(\.\d{3}){2,}"
 EITHER_POINT = r"[1-9]\d{0,2}\.\d{3}"
 EITHER_COMMA = r"[1-9]\d{0,2},\d{3}"
 
@@ -41,33 +42,33 @@ def _plain_text(text: str, spelling: Spelling) -> str:
     return let("spelt", signed(text), body)
 
 
-def _lacks(text: str, signs: str) -> str:
-    return " AND ".join(f"NOT contains({text}, '{sign}')" for sign in signs)
-
-
 def integer(text: str, spelling: Spelling) -> str:
-    # A cast alone would round 12.75, and read 0x10 and 1_0.
     exact = "TRY_CAST(digits AS DECIMAL(38, 18))"
     whole = f"{exact} % 1 = 0 AND ({exact} <> 0 OR TRY_CAST(digits AS DOUBLE) = 0)"
     if spelling.decimal is None:
         whole += f" AND NOT {matches('trim(digits)', f'[-+]?{EITHER_POINT}')}"
     careful = let("digits", _plain_text(text, spelling), f"CASE WHEN {whole} THEN TRY_CAST({exact} AS BIGINT) END")
-    return f"CASE WHEN {matches(text, '-?[0-9]+')} THEN TRY_CAST({text} AS BIGINT) WHEN {text} <> '' THEN {careful} END"
+    cast = f"TRY_CAST({text} AS BIGINT)"  # Alone, it would round 12.75 and read 0x10.
+    return _quickly(text, spelling, cast, f"CAST({cast} AS VARCHAR) = {text}", careful)
 
 
 def number(text: str, spelling: Spelling) -> str:
-    return finite(f"TRY_CAST({_plain_text(text, spelling)} AS DOUBLE)")
-
-
-def finite(double: str) -> str:
-    return let("value", double, "CASE WHEN isfinite(value) THEN value END")
+    double = f"TRY_CAST({_plain_text(text, spelling)} AS DOUBLE)"
+    careful = let("amount", double, "CASE WHEN isfinite(amount) THEN amount END")
+    cast = f"TRY_CAST({text} AS DOUBLE)"
+    return _quickly(text, spelling, cast, f"isfinite({cast}) AND NOT contains({text}, '_')", careful)
 
 
 def decimal(text: str, spelling: Spelling) -> str:
     rounded, double = "TRY_CAST(digits AS DECIMAL(18, 4))", "TRY_CAST(digits AS DOUBLE)"
     is_noise = f"abs({double} - {rounded}) <= greatest(1e-10, abs({double}) * 1e-15)"
     careful = let("digits", _plain_text(text, spelling), f"CASE WHEN {is_noise} THEN {rounded} END")
-    short = r"-?\d+" if spelling.decimal == "," else r"-?\d+(\.\d{1,4})?"
-    return (
-        f"CASE WHEN {matches(text, short)} THEN TRY_CAST({text} AS DECIMAL(18, 4)) WHEN {text} <> '' THEN {careful} END"
-    )
+    cast = f"TRY_CAST({text} AS DECIMAL(18, 4))"  # Alone, it would round a fifth decimal away.
+    return _quickly(text, spelling, cast, f"{cast} = TRY_CAST({text} AS DOUBLE) AND NOT contains({text}, '_')", careful)
+
+
+def _quickly(text: str, spelling: Spelling, cast: str, is_right: str, careful: str) -> str:
+    """The bare cast where a cheap test shows it to be right, since patterns cost several times as much."""
+    if spelling.decimal == ",":
+        is_right = f"NOT contains({text}, '.') AND {is_right}"
+    return f"CASE WHEN {is_right} THEN {cast} WHEN {text} <> '' THEN {careful} END"

@@ -1,12 +1,14 @@
 """From a raw column to a value of the kind that the model asks for."""
 
+import re
+
 from etl.values import moments, numbers
-from etl.values.spelling import PLAIN, Spelling, folded, let, trimmed
+from etl.values.spelling import PLAIN, SPACE, Spelling, folded, let, matches
 from etl.values.words import ENGLISH_MONTHS, ENGLISH_WEEKDAYS, MONTHS, TRUTHS, WEEKDAYS, look_up
 from warehouse.sql import literals
 
 KINDS = ("text", "integer", "number", "decimal", "boolean", "date", "timestamp", "month", "weekday")
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "(null)", "none", "nil", "\\n", "?", "-", "--", "—", ".")  # fmt: skip
+_MISSING = r"|n/?a|n\.a\.|#n/a|<na>|nan|nat|null|\(null\)|none|nil|unknown|\\n|\?|--?|—|\."
 
 
 def native_kind(raw_type: str) -> str:
@@ -30,15 +32,23 @@ def as_text(column_sql: str, raw_type: str) -> str:
     if native_kind(raw_type) != "number":
         return text
     whole = f"CAST(TRY_CAST({column_sql} AS HUGEINT) AS VARCHAR)"
-    return f"CASE WHEN isnan({column_sql}) THEN NULL WHEN {column_sql} % 1 = 0 THEN coalesce({whole}, {text}) ELSE {text} END"
+    is_whole = f"{column_sql} % 1 = 0 AND abs({column_sql}) < 1e38"
+    return f"CASE WHEN {is_whole} THEN {whole} WHEN NOT isnan({column_sql}) THEN {text} END"
+
+
+def is_marker(cell: str) -> bool:
+    """Whether a cell stands for a missing number."""
+    return bool(re.fullmatch(_MISSING, cell.strip().lower()))
 
 
 def is_blank(column_sql: str, raw_type: str, kind: str) -> str:
     """SQL: whether the cell holds nothing. Only a cell that is not text can say so with NA or the like."""
     text = as_text(column_sql, raw_type)
-    if kind == "text":
-        return f"({_text(text)} IS NULL)"
-    return f"coalesce({text} = '' OR lower({trimmed(text)}) IN ({literals(MISSING)}), true)"
+    nothing = f"({_MISSING})" if kind != "text" else ""
+    # Most cells start with a digit or a letter, which settles it.
+    starts_filled = f"{text} >= '!' AND {text} < '~'" if kind == "text" else f"{text} >= '0' AND {text} < ':'"
+    is_nothing = matches(text, f"(?i){SPACE}*{nothing}{SPACE}*")
+    return f"CASE WHEN {starts_filled} THEN false WHEN {text} <> '' THEN {is_nothing} ELSE true END"
 
 
 def parse(column_sql: str, raw_type: str, kind: str, spelling: Spelling, timezone: str) -> str:
@@ -62,6 +72,8 @@ def parse(column_sql: str, raw_type: str, kind: str, spelling: Spelling, timezon
             return f"coalesce(TRY_CAST({text} AS BOOLEAN), {look_up(_word(text), TRUTHS)})"
         case "timestamp":
             return _timestamp(column_sql, raw_type, spelling, timezone)
+        case "date" if native not in ("date", "timestamp"):
+            return moments.date(text, spelling, timezone)
         case "date":
             return f"CAST({_timestamp(column_sql, raw_type, spelling, timezone)} AS DATE)"
         case "month":
@@ -72,7 +84,11 @@ def parse(column_sql: str, raw_type: str, kind: str, spelling: Spelling, timezon
 
 
 def _text(text: str) -> str:
-    return f"nullif(nfc_normalize({trimmed(text)}), '')"
+    """Trimmed, with accents composed, so that ids that look the same are the same."""
+    endings = " AND ".join(f"NOT suffix({text}, chr({ord(space)}))" for space in " \t\r\n\0")
+    is_clean = f"{text} >= '!' AND strlen({text}) = length({text}) AND {endings}"
+    cleaned = f"nfc_normalize(regexp_replace({text}, '^{SPACE}+|{SPACE}+$', '', 'g'))"
+    return f"CASE WHEN {is_clean} THEN {text} WHEN NOT {is_blank(text, 'VARCHAR', 'text')} THEN {cleaned} END"
 
 
 def _word(text: str) -> str:

@@ -1,6 +1,7 @@
 """Working out how a column is spelt, from its own values and then from its neighbours'."""
 
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ _MOST_SHAPES = 2000
 
 @dataclass(frozen=True)
 class _Question:
-    """Something that a column may leave open, with patterns for the values that answer it and for those that need it."""
+    """Something that a column may leave open, with patterns for the values that answer it and that ask it."""
 
     proofs: dict[str, str]
     open_to_both: str
@@ -55,8 +56,13 @@ _DECIMAL_MARK = _Question(
 )
 
 
-def first_spelling(table: "RawTable", index: int, kind: str, options: "ReadOptions") -> Spelling:
-    """PLAIN, unless it might take 2.143 for a fraction where the file means thousands."""
+def first_spelling(
+    table: "RawTable", index: int, kind: str, options: "ReadOptions", con: Connection | None = None
+) -> Spelling:
+    """PLAIN, unless it might take 2.143 for a fraction where the file means thousands.
+
+    That can take a look at the whole column, which needs `con` only if `table.sql` names a table there.
+    """
     if kind not in _NUMBER_KINDS or table.types[index] != "VARCHAR" or index in table.stored_numbers:
         return PLAIN
     if options.decimal:
@@ -66,8 +72,8 @@ def first_spelling(table: "RawTable", index: int, kind: str, options: "ReadOptio
     shown = _shown(table, _DECIMAL_MARK, index) or _shown(table, _DECIMAL_MARK)
     if shown == {"."} or (not shown and not _may_group_with_points(table)):
         return PLAIN
-    with connect() as con:
-        return settle(con, table, index, kind, options)
+    with nullcontext(con) if con else connect() as reader:
+        return settle(reader, table, index, kind, options)
 
 
 def settle(con: Connection, table: "RawTable", index: int, kind: str, options: "ReadOptions") -> Spelling:

@@ -21,12 +21,8 @@ class Spelling:
 
 PLAIN = Spelling()
 
-_SPACE = r"[\s\pZ\x00\x{200b}\x{feff}]"
+SPACE = r"[\s\pZ\x00\x{200b}\x{feff}]"
 _LOOKALIKES = {chr(0xFF01 + offset): chr(0x21 + offset) for offset in range(94)} | {"−": "-", "–": "-", "’": "'"}
-
-
-def trimmed(text: str) -> str:
-    return f"regexp_replace({text}, '^{_SPACE}+|{_SPACE}+$', '', 'g')"
 
 
 def folded(text: str) -> str:
@@ -35,7 +31,7 @@ def folded(text: str) -> str:
         f"translate(strip_accents({text}), {literal(''.join(_LOOKALIKES))}, {literal(''.join(_LOOKALIKES.values()))})"
     )
     ascii_first = f"CASE WHEN strlen({text}) = length({text}) THEN {text} ELSE {plain} END"
-    return f"lower(trim(regexp_replace({ascii_first}, '{_SPACE}{{2,}}|[^\\PZ ]|[\\t\\r\\n\\x00]', ' ', 'g')))"
+    return f"lower(trim(regexp_replace({ascii_first}, '{SPACE}{{2,}}|[^\\PZ ]|[\\t\\r\\n\\x00]', ' ', 'g')))"
 
 
 def matches(text: str, pattern: str) -> str:
