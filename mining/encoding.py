@@ -83,13 +83,14 @@ class RankedCodes(CategoryCodes):
     """Category codes ordered by their mix of classes, so that one threshold parts a good subset from the rest.
 
     The order is along the first principal component of the class shares: for two classes, by the rate of one.
+    An ordinal column keeps its own order.
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
         codes = super().fit(X).transform(X)
         labels, classes = np.unique(y, return_inverse=True)
-        for column, categories in zip(codes.T, self.categories_, strict=True):
-            if categories:
+        for column, categories, given in zip(codes.T, self.categories_, self._columns(X, reset=False), strict=True):
+            if categories and not getattr(given.dtype, "ordered", False):
                 counts = class_counts(column, len(categories), classes, len(labels))
                 rows = counts.sum(axis=1, keepdims=True)
                 shares = counts / rows - counts.sum(axis=0) / rows.sum()

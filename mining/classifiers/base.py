@@ -86,6 +86,11 @@ class LibraryClassifier(TableClassifier):
         return self.model_.predict_proba(X)
 
 
+def leaf_size(asked: int | None, rows: int, most: int) -> int:
+    """Unless one was asked for, a leaf size that shrinks with the table so that small ones can still be split."""
+    return int(np.clip(rows // 100, 1, most)) if asked is None else asked
+
+
 def one_against_rest(y: np.ndarray) -> list[np.ndarray]:
     """The ±1 targets of the two-class problems that stand for `y`: just one if it has two classes."""
     last = int(y.max())

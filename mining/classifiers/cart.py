@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from mining.classifiers.base import LibraryClassifier, deal_folds
+from mining.classifiers.base import LibraryClassifier, deal_folds, leaf_size
 from mining.encoding import RankedCodes
 
 _FOLDS = 5
@@ -18,14 +18,15 @@ class RandomTree(LibraryClassifier):
     _encoding = RankedCodes
 
     def __init__(
-        self, max_depth: int | None = None, min_samples_leaf: int = 1, random_state: int | None = None
+        self, max_depth: int | None = None, min_samples_leaf: int | None = None, random_state: int | None = None
     ) -> None:
         self.max_depth = max_depth
         self.min_samples_leaf = min_samples_leaf
         self.random_state = random_state
 
     def _model(self, X: np.ndarray, y: np.ndarray) -> Any:
-        return DecisionTreeClassifier(criterion="entropy", max_features=X.shape[1].bit_length(), **self.get_params())
+        settings = self.get_params() | {"min_samples_leaf": leaf_size(self.min_samples_leaf, len(y), most=5)}
+        return DecisionTreeClassifier(criterion="entropy", max_features=X.shape[1].bit_length(), **settings)
 
 
 class Cart(LibraryClassifier):

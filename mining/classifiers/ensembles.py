@@ -6,13 +6,8 @@ import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from mining.classifiers.base import LibraryClassifier
+from mining.classifiers.base import LibraryClassifier, leaf_size
 from mining.encoding import RankedCodes
-
-
-def _leaf_size(asked: int | None, rows: int, most: int) -> int:
-    """Unless one was asked for, a leaf size that shrinks with the table so that small ones can still be split."""
-    return int(np.clip(rows // 100, 1, most)) if asked is None else asked
 
 
 class RandomForest(LibraryClassifier):
@@ -33,7 +28,7 @@ class RandomForest(LibraryClassifier):
         self.random_state = random_state
 
     def _model(self, X: np.ndarray, y: np.ndarray) -> Any:
-        leaf = _leaf_size(self.min_samples_leaf, len(y), most=5)
+        leaf = leaf_size(self.min_samples_leaf, len(y), most=5)
         return RandomForestClassifier(**self.get_params() | {"min_samples_leaf": leaf})
 
 
@@ -54,7 +49,7 @@ class Bagging(LibraryClassifier):
 
     def _model(self, X: np.ndarray, y: np.ndarray) -> Any:
         # A forest whose every split sees every attribute is bagging.
-        leaf = _leaf_size(self.min_samples_leaf, len(y), most=20)
+        leaf = leaf_size(self.min_samples_leaf, len(y), most=20)
         settings = self.get_params() | {"min_samples_leaf": leaf}
         return RandomForestClassifier(max_features=None, criterion="entropy", **settings)
 
@@ -101,7 +96,7 @@ class Boosting(LibraryClassifier):
         self.random_state = random_state
 
     def _model(self, X: np.ndarray, y: np.ndarray) -> Any:
-        settings = self.get_params() | {"min_samples_leaf": _leaf_size(self.min_samples_leaf, len(y), most=20)}
+        settings = self.get_params() | {"min_samples_leaf": leaf_size(self.min_samples_leaf, len(y), most=20)}
         del settings["n_jobs"]
         return HistGradientBoostingClassifier(
             categorical_features=self.encoder_.sizes_ > 0, early_stopping=False, **settings

@@ -69,7 +69,7 @@ class MultiwayTree(TableClassifier):
         total = level.counts.sum(axis=1)
         impure = total - level.counts.max(axis=1) > TOLERANCE
         splittable = impure & (total >= 2 * self.min_samples_leaf - TOLERANCE) & (depth != self.max_depth)
-        gains, ratios, thresholds = np.full((3, len(total), len(attributes)), np.nan)
+        found = np.full((3, len(total), len(attributes)), np.nan)
         if splittable.any():
             inside = splittable[level.nodes]
             active = replace(
@@ -81,9 +81,8 @@ class MultiwayTree(TableClassifier):
                 counts=level.counts[splittable],
             )
             for index, attribute in enumerate(attributes):
-                gain, spread, threshold = attribute.best_splits(active, self.min_samples_leaf, self._wary)
-                gains[splittable, index], thresholds[splittable, index] = gain, threshold
-                ratios[splittable, index] = gain / np.maximum(spread, TOLERANCE)
+                found[:, splittable, index] = attribute.best_splits(active, self.min_samples_leaf, self._wary)
+        gains, ratios, thresholds = found
         merits = np.nan_to_num(np.where(gains > TOLERANCE, self._merits(gains, ratios), np.nan))
         best = merits.max(axis=1)
         column = (merits >= best[:, None] - TOLERANCE).argmax(axis=1)

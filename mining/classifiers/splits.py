@@ -28,7 +28,7 @@ class Splits(NamedTuple):
     """One value for each node. Where the attribute offers no split, `gain` is NaN."""
 
     gain: np.ndarray
-    split_information: np.ndarray
+    ratio: np.ndarray
     threshold: np.ndarray
 
 
@@ -61,7 +61,8 @@ class Attribute:
             nodes = np.tile(nodes[cuts], 2)
         missing = np.maximum(total - known.sum(axis=0), 0)
         spread = np.bincount(nodes, _surprise(sizes / total[nodes]), n_nodes) + _surprise(missing / total)
-        return Splits((information(known, axis=0) - remaining) / total, spread, threshold)
+        gain = (information(known, axis=0) - remaining) / total
+        return Splits(gain, gain / np.maximum(spread, TOLERANCE), threshold)
 
     def _tally(self, level: Level) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The (node, known value) pairs that occur, in order, and their weights by class (down)."""

@@ -4,7 +4,9 @@ import click
 
 from mart.cli.lazy import LazyGroup
 
-COMMANDS: dict[str, tuple[str, str]] = {}
+COMMANDS: dict[str, tuple[str, str]] = {
+    "rules": ("mine.rules:rules", "Print a decision tree as IF-THEN rules or SQL."),
+}
 
 
 @click.group(cls=LazyGroup, lazy=COMMANDS)
