@@ -119,7 +119,7 @@ def _inferred(con: Connection, table: RawTable, index: int, options: ReadOptions
     for row, cell in fetch(con, f"SELECT rowid, {column} FROM {table.sql} WHERE {is_error} ORDER BY rowid LIMIT 1"):
         [line] = table.line_numbers([row])
         raise DataError(
-            f"{table.name}, line {line:,}: column '{table.columns[index]}' has the error {cell}. Mend or clear the cell."
+            f"{table.name}, line {line:,}: column '{table.columns[index]}' has the error {cell}. Mend or clear it."
         )
     if not always(f"NOT regexp_full_match({text}, '{_IDENTIFIER}')"):
         return text

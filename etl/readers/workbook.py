@@ -1,6 +1,7 @@
 """Spreadsheets."""
 
 from dataclasses import replace
+from functools import partial
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
@@ -13,7 +14,7 @@ from warehouse.errors import DataError, suggest
 def read_workbook(source: Source) -> RawTable:
     try:
         with source.data.open("rb") as stream:
-            sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(stream, load_merged_cells=False))
+            sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(stream))
             cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise DataError(f"{source.name} is not a readable workbook ({error}). Save it again as xlsx or CSV.") from None
@@ -29,14 +30,15 @@ def read_workbook(source: Source) -> RawTable:
 
 def _choose_sheet(source: Source, book: CalamineWorkbook) -> CalamineSheet:
     """The sheet named, else the only one that holds a table, else the only one that has the expected headers."""
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     worksheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if (wanted := source.options.sheet) is not None:
         names = [sheet.name for sheet in worksheets]
         for name in names:
             if name.strip().casefold() == wanted.strip().casefold():
-                return book.get_sheet_by_name(name)
+                return load(name)
         raise DataError(f"{source.name} has no --sheet {wanted}. {suggest(wanted, names)}")
-    visible = [book.get_sheet_by_name(sheet.name) for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
+    visible = [load(sheet.name) for sheet in worksheets if sheet.visible == SheetVisibleEnum.Visible]
     used = [sheet for sheet in visible if sheet.height]
     if not used:
         raise no_table(source)

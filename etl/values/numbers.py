@@ -55,7 +55,7 @@ def integer(text: str, spelling: Spelling) -> str:
 def number(text: str, spelling: Spelling) -> str:
     double = f"TRY_CAST({_plain_text(text, spelling)} AS DOUBLE)"
     careful = let("amount", double, "CASE WHEN isfinite(amount) THEN amount END")
-    cast = f"TRY_CAST({text} AS DOUBLE)"
+    cast = f"TRY_CAST({_pointed(text, spelling)} AS DOUBLE)"
     return _quickly(text, spelling, cast, f"isfinite({cast}) AND NOT contains({text}, '_')", careful)
 
 
@@ -63,8 +63,18 @@ def decimal(text: str, spelling: Spelling) -> str:
     rounded, double = "TRY_CAST(digits AS DECIMAL(18, 4))", "TRY_CAST(digits AS DOUBLE)"
     is_noise = f"abs({double} - {rounded}) <= greatest(1e-10, abs({double}) * 1e-15)"
     careful = let("digits", _plain_text(text, spelling), f"CASE WHEN {is_noise} THEN {rounded} END")
-    cast = f"TRY_CAST({text} AS DECIMAL(18, 4))"  # Alone, it would round a fifth decimal away.
-    return _quickly(text, spelling, cast, f"{cast} = TRY_CAST({text} AS DOUBLE) AND NOT contains({text}, '_')", careful)
+    cast = f"TRY_CAST({_pointed(text, spelling)} AS DECIMAL(18, 4))"  # Alone, it would round a fifth decimal away.
+    return _quickly(
+        text,
+        spelling,
+        cast,
+        f"{cast} = TRY_CAST({_pointed(text, spelling)} AS DOUBLE) AND NOT contains({text}, '_')",
+        careful,
+    )
+
+
+def _pointed(text: str, spelling: Spelling) -> str:
+    return f"replace({text}, ',', '.')" if spelling.decimal == "," else text
 
 
 def _quickly(text: str, spelling: Spelling, cast: str, is_right: str, careful: str) -> str:
