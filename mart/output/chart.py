@@ -155,11 +155,11 @@ def _lines(plot: Plot, panel: Panel) -> Any:
 
 def _bars(plot: Plot, panel: Panel) -> Any:
     base = _base(plot, panel).encode(
-        alt.X("value:Q", title=None, axis=alt.Axis(format=_axis_format(panel), tickCount=4)),
+        alt.X("value:Q", title=None, stack=None, axis=alt.Axis(format=_axis_format(panel), tickCount=4)),
         alt.Y("category:N", title=plot.category_title or None, scale=alt.Scale(domain=plot.categories)),
     )
     labels = base.transform_calculate(end="max(datum.value, 0)").mark_text(align="left", dx=4)
-    layers = base.mark_bar(color=_BLUE) + labels.encode(x="end:Q", text="shown:N")
+    layers = base.mark_bar(color=_BLUE) + labels.encode(x=alt.X("end:Q", stack=None), text="shown:N")
     return layers.properties(title=panel.measure, width=480 if len(plot.panels) == 1 else 220, height=alt.Step(22))
 
 

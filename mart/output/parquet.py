@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mart.output.display import is_level
-from mart.output.relations import Relation, Tabular, names_of
+from mart.output.relations import Relation, Tabular, names_of, piped, receiving_connection
 from mart.output.values import distinct_names, is_empty, native, raw_text
-from warehouse.database import Connection, connect
+from warehouse.database import Connection
 from warehouse.sql import ident, literal
 from warehouse.table import Column, Table
 
@@ -21,22 +21,12 @@ _TYPES: dict[type, str] = {bool: "BOOLEAN", float: "DOUBLE", date: "DATE", datet
 
 def write_parquet(result: Tabular, path: Path) -> None:
     names = distinct_names([name or "column" for name in names_of(result)], ignore_case=True)
-    with connect() as con, TemporaryDirectory(dir=path.parent) as scratch:
+    with receiving_connection() as con, TemporaryDirectory(dir=path.parent) as scratch:
         if isinstance(result, Table):
             source = _from_table(con, result, Path(scratch) / "rows.jsonl")
         else:
             source = _from_relation(con, result)
         source.project(", ".join(f"#{n} AS {ident(name)}" for n, name in enumerate(names, 1))).write_parquet(str(path))
-
-
-class _Stream:
-    """Shows DuckDB only the Arrow side of a relation, so that another connection may read it."""
-
-    def __init__(self, relation: Relation) -> None:
-        self.relation = relation
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.relation.__arrow_c_stream__(requested_schema)
 
 
 def _from_relation(con: Connection, relation: Relation) -> Relation:
@@ -45,7 +35,7 @@ def _from_relation(con: Connection, relation: Relation) -> Relation:
         f"#{n}::{_WIDE_INTEGER} AS c{n}" if kind.id == "hugeint" else f"#{n} AS c{n}"
         for n, kind in enumerate(relation.types, 1)
     )
-    return con.from_arrow(_Stream(relation.project(", ".join(casts))))
+    return piped(relation.project(", ".join(casts)), con)
 
 
 def _from_table(con: Connection, table: Table, scratch: Path) -> Relation:

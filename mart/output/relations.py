@@ -1,10 +1,14 @@
 """Reading a DuckDB relation, which stands in for a Table when a result may be too big for memory."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 from duckdb import DuckDBPyRelation as Relation
+from duckdb import InvalidInputException
 
+from warehouse.database import Connection, connect
+from warehouse.errors import QueryError
 from warehouse.table import Column, Row, Table
 
 Tabular = Table | Relation
@@ -20,6 +24,40 @@ def batches(relation: Relation) -> Iterator[list[Row]]:
     remaining = relation.iter_rows(_BATCH_ROWS)
     while rows := list(islice(remaining, _BATCH_ROWS)):
         yield rows
+
+
+class _Stream:
+    """Shows DuckDB only the Arrow side of a relation, so that another connection may read it."""
+
+    def __init__(self, relation: Relation) -> None:
+        self.relation = relation
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.relation.__arrow_c_stream__(requested_schema)
+
+
+def piped(relation: Relation, con: Connection) -> Relation:
+    """The same rows on another connection, readable once."""
+    return con.from_arrow(_Stream(relation))
+
+
+@contextmanager
+def receiving_connection() -> Iterator[Connection]:
+    """A connection for `piped` rows, on which a failed query is reported in its own words."""
+    with connect(threads=1) as con:
+        try:
+            yield con
+        except InvalidInputException as error:
+            raise QueryError(str(error).split("Arrow source failed: ", 1)[-1]) from error
+
+
+def text_batches(relation: Relation) -> Iterator[list[str]]:
+    """One column of text in bounded memory. A relation read directly keeps its whole result; a cursor does not."""
+    with receiving_connection() as con:
+        piped(relation, con).create_view("lines")
+        con.execute("FROM lines")
+        while rows := con.fetchmany(_BATCH_ROWS):
+            yield [text for (text,) in rows]
 
 
 def to_table(result: Tabular, limit: int | None = None) -> Table:

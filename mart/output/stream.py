@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from mart.output.relations import Relation, Tabular, batches, names_of
+from mart.output.relations import Relation, Tabular, batches, names_of, text_batches
 from mart.output.values import FORMULA, HARMLESS, NEEDS_QUOTES, csv_field, distinct_names, json_text
 from warehouse.sql import literal
 from warehouse.table import Row, Table
@@ -54,8 +54,7 @@ def _lines(result: Tabular, line: Callable[[Row], str], line_sql: Callable[[list
         if result.rows:
             yield [line(row) for row in result.rows]
     elif _SPELT_IN_SQL.issuperset(_kinds(result)):
-        for rows in batches(result.project(line_sql(_kinds(result)))):
-            yield [text for (text,) in rows]
+        yield from text_batches(result.project(f"{line_sql(_kinds(result))} AS line"))
     else:
         for rows in batches(result):
             yield [line(row) for row in rows]

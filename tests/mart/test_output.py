@@ -204,6 +204,13 @@ def test_a_result_too_big_for_a_sheet_leaves_the_old_file(con, tmp_path, query, 
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_query_that_fails_midway_says_why_and_leaves_no_file(con, tmp_path, name):
+    with pytest.raises(QueryError, match=r"^Invalid Input Error: late"):
+        save(con.sql("SELECT if(range < 150000, 1, error('late')) FROM range(160000)"), tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_replaced_file_stays_private(tmp_path):
     path = tmp_path / "out.json"
     path.touch(mode=0o600)
