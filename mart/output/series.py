@@ -117,7 +117,10 @@ def _title(*names: str) -> str:
 
 def _measure_name(column: Column) -> str:
     """A pivoted column is named after its member, and after its measure too when there are several."""
-    return column.name if column.member is None else column.name.replace(column.member, "", 1).strip(" _:/.,()")
+    if column.member is None:
+        return column.name
+    as_a_word = rf"(?<![^\W_]){re.escape(column.member)}(?![^\W_])"
+    return re.sub(as_a_word, "", column.name, count=1).strip(" _:/.,()")
 
 
 def _levels(columns: tuple[Column, ...], rows: list[Row]) -> list[int]:

@@ -55,6 +55,17 @@ def test_pivoted_columns_are_series_without_their_total():
     assert (mark, [(p["series"], p["value"]) for p in points]) == ("line", [("yes", 1), ("no", 2), ("yes", 4)])
 
 
+@pytest.mark.parametrize("naming", ["{member} {measure}", "{measure}_{member}"])
+def test_a_pivot_of_two_measures_has_a_panel_for_each(naming):
+    pivoted = [
+        Column(naming.format(member=member, measure=measure), role="measure", member=member)
+        for member in ("a", "b")
+        for measure in ("calls", "rate")
+    ]
+    spec = chart_spec(Table((YEAR, *pivoted), [(2008, 1, 2, 3, 4), (2009, 5, 6, 7, 8)]))
+    assert [panel["title"] for panel in spec["concat"]] == ["calls", "rate"]
+
+
 @pytest.mark.parametrize(
     ("rows", "mark"), [([(2008, 5), (2009, 6)], "line"), ([("a", 5), (None, 6)], "bar"), ([(1, 2)], "bar")]
 )
