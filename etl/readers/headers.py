@@ -51,7 +51,7 @@ def find_header(rows: Sequence[Row], known: frozenset[str]) -> int | None:
         if _is_title(texts, width) and known_count(texts, known) < 2:
             above.append(index)
             continue
-        if above and _has_figures(texts) and known_count(texts, known) < 2:
+        if above and known_count(texts, known) < 2 and not _starts_table(cells, index):
             break
         return _better_known(cells, index, known)
     names = [index for index in above if not _has_figures(cells[index])] or above
@@ -61,6 +61,14 @@ def find_header(rows: Sequence[Row], known: frozenset[str]) -> int | None:
 def _is_title(texts: Row, width: int) -> bool:
     is_detail = len(texts) == 2 and (width > 2 or texts[0].endswith(":") or _has_figures(texts[1:]))
     return is_detail or len(texts) <= width // 2
+
+
+def _starts_table(cells: dict[int, list[str]], index: int) -> bool:
+    """Whether a row under narrower ones is a header, and not a record with too many fields."""
+    if _has_figures(cells[index]):
+        return False
+    only_titles_above = all(len(texts) == 1 or texts[0].endswith(":") for row, texts in cells.items() if row < index)
+    return only_titles_above or index - 1 not in cells or _has_figures(cells.get(index + 1, []))
 
 
 def is_figure(text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from etl import values
-from etl.readers.headers import is_figure
+from etl.readers.headers import filled, is_figure
 from etl.readers.opening import open_table
 from etl.readers.table import RawTable, ReadOptions, is_scan_failure
 from warehouse.database import Connection, connect, fetch
@@ -45,7 +45,8 @@ def typed_table(con: Connection, path: Path, options: ReadOptions, scratch: Path
     }
     _refuse_duplicates(table, list(kept.values()))
     selected = ", ".join(f"{_typed(con, table, index, options)} AS {ident(column)}" for index, column in kept.items())
-    con.execute(f"CREATE TEMP TABLE {name} AS SELECT {selected} FROM {table.sql} WHERE false IN ({', '.join(blanks)})")
+    con.execute(f"CREATE TEMP TABLE {name} AS SELECT {selected} FROM {table.sql}")
+    con.execute(f"DELETE FROM {name} WHERE {' AND '.join(f'{ident(column)} IS NULL' for column in kept.values())}")
     con.execute(f"DROP TABLE {table.sql}")
     return name
 
@@ -74,7 +75,8 @@ def _refuse_units(table: RawTable) -> None:
         return
     columns = zip(*table.sample, strict=False)
     headed = [first for first, *rest in columns if not values.is_marker(first) and all(map(is_figure, rest))]
-    if len(headed) > 1:
+    # One word may be a value; not so two, or a word alone in its row.
+    if len(headed) > 1 or (headed and len(filled(table.sample[0])) == 1):
         [line] = table.line_numbers([0])
         raise DataError(f"{table.name}, line {line:,}: '{headed[0]}' is in a row of units or headings. Delete the row.")
 

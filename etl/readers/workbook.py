@@ -1,5 +1,6 @@
 """Spreadsheets."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +16,7 @@ def read_workbook(source: Source) -> RawTable:
     try:
         with source.data.open("rb") as stream:
             sheet = _choose_sheet(source, CalamineWorkbook.from_filelike(stream))
-            cells = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+            cells: Sequence[Sequence[object]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise DataError(f"{source.name} is not a readable workbook ({error}). Save it again as xlsx or CSV.") from None
     head = [list(map(_text, row)) for row in cells[:HEADER_SEARCH_ROWS]]

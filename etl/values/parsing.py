@@ -84,10 +84,11 @@ def parse(column_sql: str, raw_type: str, kind: str, spelling: Spelling, timezon
 
 
 def _text(text: str) -> str:
-    """Trimmed, with accents composed, so that ids that look the same are the same."""
+    """Trimmed, with accents composed and no-break spaces made plain, so that what looks the same is the same."""
     endings = " AND ".join(f"NOT suffix({text}, chr({ord(space)}))" for space in " \t\r\n\0")
     is_clean = f"{text} >= '!' AND strlen({text}) = length({text}) AND {endings}"
-    cleaned = f"nfc_normalize(regexp_replace({text}, '^{SPACE}+|{SPACE}+$', '', 'g'))"
+    trimmed = f"regexp_replace({text}, '^{SPACE}+|{SPACE}+$', '', 'g')"
+    cleaned = f"nfc_normalize(replace({trimmed}, chr(160), ' '))"
     return f"CASE WHEN {is_clean} THEN {text} WHEN NOT {is_blank(text, 'VARCHAR', 'text')} THEN {cleaned} END"
 
 

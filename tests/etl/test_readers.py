@@ -128,6 +128,7 @@ def test_names_are_read_literally(read, tmp_path, name):
         (CLEAN + "8,Bo,1,2\n", "line 4: the row has 4 fields"),
         (CLEAN + "8,Smith, Bo,\n", "line 4: the row has 4 fields"),
         ("a,b\n1,2\n" + "1,2,3\n" * 50, "line 3: the row has 3 fields"),
+        ("a,b\nx,y\n" + "p,q,r\n" * 50, "line 3: the row has 3 fields"),
         (CLEAN + '8,"Bo,1\n9,Cy,2\n', "line 4: a quoted value is not closed"),
         (CLEAN.encode("cp1252"), "line 2: this is not UTF-8.*--encoding cp1252"),
         (CLEAN + "Total,,9.75\n", "row of totals"),

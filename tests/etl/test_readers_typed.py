@@ -48,7 +48,7 @@ def test_inference(typed, cells, expected):
 
 
 def test_blank_rows_and_empty_unnamed_columns_go(typed):
-    assert typed(",,,\n,a,b,\n,1,,x\n,,,\n,2,,y\n") == {"a": [1, 2], "b": [None, None], "column4": ["x", "y"]}
+    assert typed(",,,\n,a,b,\n,1,,x\n,,,\n,-,,\n,2,,y\n") == {"a": [1, 2], "b": [None, None], "column4": ["x", "y"]}
 
 
 def test_arff_declarations_are_kept(typed):
