@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import machine, markdown_table, progress
 from sklearn.metrics import roc_auc_score
 
 from mining.classifiers import CLASSIFIERS, make_classifier
@@ -67,6 +68,10 @@ def run_mart(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float,
     return roc_auc_score(test["y"] == "yes", model.predict_proba(test)[:, 1]), seconds
 
 
+def time_cells(seconds: float, weka_seconds: float) -> list[str]:
+    return [f"{seconds:.2f}", f"{weka_seconds:.2f}", f"{weka_seconds / seconds:.1f}"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("bank_full", type=Path)
@@ -80,21 +85,24 @@ def main() -> None:
     held_out = np.isin(np.arange(len(rows)) % 10, (0, 3, 7))
     train, test = rows[~held_out], rows[held_out]
 
-    print("| Classifier | AUC | Weka's AUC | Fit, s | Weka's fit, s | Times faster |\n|---|--:|--:|--:|--:|--:|")
+    lines = []
     total = weka_total = 0.0
     with tempfile.TemporaryDirectory() as folder:
         files = write_arff(train, Path(folder, "train.arff")), write_arff(test, Path(folder, "test.arff"))
         for name, weka_class in rivals.items():
+            progress(name)
             weka_auc, weka_seconds = run_weka(arguments.jar, weka_class, *files)
             auc, seconds = run_mart(name, train, test)
             total, weka_total = total + seconds, weka_total + weka_seconds
-            times = f"{seconds:.2f} | {weka_seconds:.2f} | {weka_seconds / seconds:.1f}"
-            print(f"| `{name}` | {auc:.3f} | {weka_auc:.3f} | {times} |", flush=True)
-    print(f"| **These {len(rivals)}** | | | {total:.2f} | {weka_total:.2f} | {weka_total / total:.1f} |")
+            lines.append([f"`{name}`", f"{auc:.3f}", f"{weka_auc:.3f}", *time_cells(seconds, weka_seconds)])
+    lines.append([f"**These {len(rivals)}**", "", "", *time_cells(total, weka_total)])
     for name in CLASSIFIERS:
         if name not in rivals:
+            progress(name)
             auc, seconds = run_mart(name, train, test)
-            print(f"| `{name}` | {auc:.3f} | | {seconds:.2f} | | |", flush=True)
+            lines.append([f"`{name}`", f"{auc:.3f}", "", f"{seconds:.2f}", "", ""])
+    print(markdown_table(["Classifier", "AUC", "Weka's AUC", "Fit, s", "Weka's fit, s", "Times faster"], lines))
+    print(f"\n{machine()}")
 
 
 if __name__ == "__main__":

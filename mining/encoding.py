@@ -16,9 +16,11 @@ from warehouse.errors import DataError
 _FEW_CATEGORIES = 8
 _MANY_CATEGORIES = 32
 _RARE_BELOW = 5
+_LARGEST = 1e30
+"""Numbers are capped here, since scikit-learn's trees work in single precision."""
 
 
-class CategoryCodes(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class CategoryCodes(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """One column for each input column: numbers as they are, and categories as 0, 1, 2…
 
     NaN stands for a missing or infinite value and for a category that is not in `categories_`. Left out of that
@@ -88,7 +90,7 @@ class RankedCodes(CategoryCodes):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         codes = super().fit(X).transform(X)
-        labels, classes = np.unique(y, return_inverse=True)
+        labels, classes = np.unique(np.asarray(y), return_inverse=True)
         for column, categories, given in zip(codes.T, self.categories_, self._columns(X, reset=False), strict=True):
             if categories and not getattr(given.dtype, "ordered", False):
                 counts = class_counts(column, len(categories), classes, len(labels))
@@ -100,7 +102,7 @@ class RankedCodes(CategoryCodes):
         return self
 
 
-class ScaledOneHot(CategoryCodes, auto_wrap_output_keys=None):
+class ScaledOneHot(CategoryCodes, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A dense matrix without gaps: numbers standardised, and a 0/1 column for each category.
 
     A missing number becomes the mean, and is flagged in a further column if the training rows had such gaps.
@@ -159,7 +161,7 @@ def _numbers(column: pd.Series) -> np.ndarray:
             f"Column '{column.name}' held numbers when the model was trained, but not here ({error}). "
             "Correct that value or leave it empty."
         ) from error
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), np.nan)
 
 
 def _codes(column: pd.Series, categories: list[Any]) -> np.ndarray:

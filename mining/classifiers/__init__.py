@@ -6,6 +6,7 @@ from typing import Any
 
 from mining.classifiers import adtree, bayes, cart, ensembles, linear, quinlan, simple_logistic, voted_perceptron
 from mining.classifiers.base import TableClassifier
+from mining.classifiers.parameters import check_parameters
 from warehouse.errors import MartError, suggest
 
 
@@ -54,7 +55,7 @@ CLASSIFIERS: Mapping[str, Algorithm] = {
     "random-forest": Algorithm(
         "Random trees on bootstrap samples, averaged",
         ensembles.RandomForest,
-        {"max_features": ["sqrt", 0.5], "min_samples_leaf": [1, 5, 15]},
+        {"max_features": [None, 0.5], "min_samples_leaf": [1, 5, 15]},
     ),
     "naive-bayes": Algorithm(
         "Independent attributes: normal curves for numbers, counts for categories",
@@ -85,7 +86,7 @@ CLASSIFIERS: Mapping[str, Algorithm] = {
     "voted-perceptron": Algorithm(
         "Weighted vote of the perceptrons met in training", voted_perceptron.VotedPerceptron, {"epochs": [1, 3, 10]}
     ),
-    "perceptron": Algorithm("Rosenblatt's perceptron", linear.Perceptron, {"max_iter": [5, 20, 50]}),
+    "perceptron": Algorithm("Rosenblatt's perceptron", linear.Perceptron, {"epochs": [5, 20, 50]}),
     "lms": Algorithm(
         "Linear unit trained by the least-mean-squares rule",
         linear.LeastMeanSquares,
@@ -99,7 +100,7 @@ CLASSIFIERS: Mapping[str, Algorithm] = {
     "boosting": Algorithm(
         "Gradient-boosted trees",
         ensembles.Boosting,
-        {"max_leaf_nodes": [7, 15, 31, 63], "max_features": [0.3, 0.5], "l2_regularization": [1.0, 10.0]},
+        {"max_leaf_nodes": [7, 15, 31, 63], "learning_rate": [0.025, 0.04], "pairs": [0, 3]},
     ),
 }
 
@@ -110,8 +111,6 @@ def make_classifier(name: str, seed: int = 0, **params: Any) -> TableClassifier:
         raise MartError(f"There is no classifier '{name}'. {suggest(name, CLASSIFIERS)}")
     classifier = CLASSIFIERS[name].factory()
     known = classifier.get_params()
-    for parameter in params:
-        if parameter not in known:
-            raise MartError(f"{name} has no parameter '{parameter}'. {suggest(parameter, known)}")
+    check_parameters(name, params, known)
     seeded = {"random_state": seed} if "random_state" in known else {}
     return classifier.set_params(**seeded | params)

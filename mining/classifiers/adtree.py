@@ -90,7 +90,8 @@ def _savings(weights: np.ndarray, numeric: np.ndarray) -> np.ndarray:
     """The weight that each test would remove, from the weights by sign, column and bin: the total less the Z value."""
     yes = np.where(numeric, weights.cumsum(axis=2), weights)
     no = np.maximum(weights.sum(axis=2, keepdims=True) - yes, 0)
-    return sum(side.sum(axis=0) - 2 * np.sqrt((side[0] + 1) * (side[1] + 1)) for side in (yes, no))
+    kept = [2 * np.sqrt((side[0] + 1) * (side[1] + 1)) for side in (yes, no)]
+    return (yes + no).sum(axis=0) - kept[0] - kept[1]
 
 
 def _score(weights: np.ndarray, signs: np.ndarray, rows: np.ndarray) -> float:

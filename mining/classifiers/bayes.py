@@ -1,5 +1,7 @@
 """Naive Bayes, and a Bayesian network that learns which attributes depend on which."""
 
+from itertools import combinations
+
 import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, connected_components, minimum_spanning_tree
 from scipy.special import softmax
@@ -93,7 +95,7 @@ class BayesNet(TableClassifier):
 
     def _learn_parents(self, states: np.ndarray, y: np.ndarray) -> np.ndarray:
         worth = np.zeros((len(states), len(states)))
-        for child, parent in zip(*np.triu_indices(len(states), 1), strict=True):
+        for child, parent in combinations(range(len(states)), 2):
             counts = self._counts(states, y, child, parent)
             bits = information(counts.sum(axis=1), axis=0).sum() - information(counts, axis=0).sum()
             added = np.prod([np.count_nonzero(counts.sum(axis=(other, 2))) - 1 for other in (0, 1)]) * counts.shape[2]

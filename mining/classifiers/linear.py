@@ -16,9 +16,7 @@ from sklearn.svm import SVC, LinearSVC
 
 from mining.classifiers.base import LibraryClassifier, TableClassifier
 from mining.encoding import ScaledOneHot
-from warehouse.errors import MartError, suggest
 
-_KERNELS = ("linear", "poly", "rbf")
 _MOST_ROWS_FOR_EXACT_KERNEL = 4000
 _MLP_BATCH = 200
 
@@ -105,8 +103,6 @@ class SupportVectorMachine(MarginClassifier):
         self.random_state = random_state
 
     def _fit_model(self, X: np.ndarray, y: np.ndarray) -> Any:
-        if self.kernel not in _KERNELS:
-            raise MartError(f"There is no kernel '{self.kernel}'. {suggest(str(self.kernel), _KERNELS)}")
         linear = LinearSVC(C=self.C, dual=False, tol=1e-3)
         if self.kernel == "linear":
             return linear.fit(X, y)
@@ -119,20 +115,20 @@ class SupportVectorMachine(MarginClassifier):
 
 
 class Perceptron(MarginClassifier):
-    def __init__(self, max_iter: int = 20, random_state: int | None = None) -> None:
-        self.max_iter = max_iter
+    def __init__(self, epochs: int = 20, random_state: int | None = None) -> None:
+        self.epochs = epochs
         self.random_state = random_state
 
     def _fit_model(self, X: np.ndarray, y: np.ndarray) -> Any:
-        return LibraryPerceptron(max_iter=self.max_iter, tol=None, random_state=self.random_state).fit(X, y)
+        return LibraryPerceptron(max_iter=self.epochs, tol=None, random_state=self.random_state).fit(X, y)
 
 
 class LeastMeanSquares(MarginClassifier):
     """The Widrow-Hoff rule, with a learning rate that decays."""
 
-    def __init__(self, learning_rate: float = 0.02, max_iter: int = 20, random_state: int | None = None) -> None:
+    def __init__(self, learning_rate: float = 0.02, epochs: int = 20, random_state: int | None = None) -> None:
         self.learning_rate = learning_rate
-        self.max_iter = max_iter
+        self.epochs = epochs
         self.random_state = random_state
 
     def _fit_model(self, X: np.ndarray, y: np.ndarray) -> Any:
@@ -142,7 +138,7 @@ class LeastMeanSquares(MarginClassifier):
             learning_rate="invscaling",
             eta0=self.learning_rate,
             power_t=0.25,
-            max_iter=self.max_iter,
+            max_iter=self.epochs,
             tol=None,
             random_state=self.random_state,
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
-from scipy.special import betaincinv
+from scipy.special import ndtri
 
 from mining.classifiers.base import TableClassifier
 from mining.classifiers.splits import TOLERANCE, Attribute, Level
@@ -142,25 +142,36 @@ class C45(MultiwayTree):
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         super()._fit(X, y)
-        errors = pessimistic_errors(self.counts_, self.confidence)
+        self._prune(self.counts_.sum(axis=1) - self.counts_.max(axis=1), grace=1e-3)
+        self._prune(pessimistic_errors(self.counts_, self.confidence), grace=0.1)
+
+    def _prune(self, errors: np.ndarray, grace: float) -> None:
+        """From the bottom up, make a leaf of each node whose subtree saves no more than `grace` of its `errors`."""
         for depth in range(self.depth_[-1], 0, -1):
             children = self.depth_ == depth
             parents, positions = np.unique(self.parent_[children], return_inverse=True)
             as_subtree = np.bincount(positions, errors[children])
-            # C4.5 gives the simpler tree a tenth of an error's grace.
-            pruned = errors[parents] <= as_subtree + 0.1
-            self.column_[parents[pruned]] = -1
-            errors[parents[~pruned]] = as_subtree[~pruned]
+            kept = (self.column_[parents] >= 0) & (errors[parents] > as_subtree + grace)
+            self.column_[parents[~kept]] = -1
+            errors[parents[kept]] = as_subtree[kept]
 
 
 def pessimistic_errors(counts: np.ndarray, confidence: float) -> np.ndarray:
-    """Each node's errors as a leaf, at the upper confidence limit of its binomial error rate.
+    """Each node's errors as a leaf, at the upper confidence limit of its error rate.
+
+    As in C4.5, the limit is exact with no errors, Wilson's from one error up, and interpolated between the two.
 
     >>> pessimistic_errors(np.array([[6.0, 0.0], [0.0, 0.0]]), 0.25).round(3)
     array([1.238, 0.   ])
     """
-    total, right = counts.sum(axis=1), counts.max(axis=1)
-    return total * betaincinv(total - right + 1, np.maximum(right, TOLERANCE), 1 - confidence)
+    rows = np.maximum(counts.sum(axis=1), TOLERANCE)
+    errors = counts.sum(axis=1) - counts.max(axis=1)
+    z = ndtri(1 - confidence)
+    corrected = np.minimum(np.maximum(errors, 1) + 0.5, rows)
+    margin = z * np.sqrt(corrected * (1 - corrected / rows) + z**2 / 4)
+    wilson = (corrected + z**2 / 2 + margin) / (rows + z**2)
+    flawless = 1 - confidence ** (1 / rows)
+    return rows * (flawless + np.minimum(errors, 1) * (wilson - flawless))
 
 
 def _branches(values: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
