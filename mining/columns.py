@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mining.dataset import as_text, find_name, is_nominal
+from mining.dataset import is_nominal
+from mining.spelling import as_text, find_name
 from warehouse.errors import DataError
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index)$)|[a-z]I[dD]$")
@@ -44,6 +45,19 @@ class Schema:
                 unseen = [] if column in self.ordinal else values.cat.categories.difference(known).tolist()
                 columns[column] = values.cat.set_categories(known + unseen, ordered=column in self.ordinal)
         return pd.DataFrame(columns, index=frame.index)
+
+
+def unseen_values(training: pd.DataFrame, conformed: pd.DataFrame) -> list[str]:
+    """A note for each column with categories that the training rows lack."""
+    notes = []
+    for name in (name for name in training.columns if is_nominal(training[name])):
+        unseen = conformed[name][conformed[name].cat.codes >= len(training[name].cat.categories)]
+        if len(unseen):
+            examples = ", ".join(unseen.unique()[:3])
+            notes.append(
+                f"'{name}' has values not seen in training, such as {examples}, in {len(unseen):,} of the rows."
+            )
+    return notes
 
 
 def as_categories(values: pd.Series, like: Sequence[str] = ()) -> pd.Series:
@@ -85,6 +99,23 @@ def identifies_rows(values: pd.Series) -> bool:
     if holds_numbers(values):
         return len(values) > 100 and bool((values.diff().iloc[1:] == 1).fillna(False).all())
     return values.count() >= _FEWEST_ROWS_TO_SPOT_TEXT_IDS and values.nunique() > 0.9 * values.count()
+
+
+def names_groups(values: pd.Series) -> bool:
+    """Whether a column of ids repeats, as a client's does over their calls."""
+    return bool(_ID_NAME.search(str(values.name))) and values.nunique() < values.count()
+
+
+def stray_text(values: pd.Series) -> str | None:
+    """A warning, if a few words keep a column of numbers from being read as such."""
+    if not pd.api.types.is_string_dtype(values):
+        return None
+    distinct = pd.Series(values.dropna().unique())
+    words = distinct[pd.to_numeric(distinct, errors="coerce").isna()]
+    if not 0 < len(words) <= len(distinct) / 10:
+        return None
+    row = int(np.argmax(values == words.iloc[0])) + 1
+    return f"Warning: '{values.name}' is not read as numbers, since row {row:,} has '{words.iloc[0]}'. Correct or empty it."
 
 
 def typed_features(frame: pd.DataFrame, nominal: Sequence[str], ordinal: Mapping[str, Sequence[str]]) -> pd.DataFrame:

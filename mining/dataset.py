@@ -1,16 +1,15 @@
 """The table that every miner takes, whether it came from the mart or from a file."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from warehouse.errors import DataError, suggest
+from mining.spelling import as_text, positive_class
+from warehouse.errors import DataError
 
 MOST_CLASSES = 100
-_AFFIRMATIVE = frozenset({"yes", "y", "true", "t", "1", "positive", "pos"})
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     positive: str | None = None
     """The class of interest, if the user named it."""
+    given: pd.DataFrame | None = None
+    """The file as it was read, with the columns that are no features. It shares their index."""
 
     def __len__(self) -> int:
         return len(self.features)
@@ -48,6 +49,12 @@ class Dataset:
         """The rows at these positions. They keep their index, so a row drawn twice can be recognised."""
         parts = {name: getattr(self, name) for name in ("features", "target", "groups", "times")}
         return replace(self, **{name: part.iloc[rows] for name, part in parts.items() if part is not None})
+
+    def as_given(self) -> pd.DataFrame:
+        """The rows as the user would know them, ids included."""
+        if self.given is not None:
+            return self.given.loc[self.features.index]
+        return pd.concat([part for part in (self.groups, self.features, self.target) if part is not None], axis=1)
 
     def noting(self, *notes: str) -> "Dataset":
         return replace(self, notes=self.notes + notes)
@@ -81,6 +88,12 @@ class Dataset:
             raise DataError(f"--positive needs two classes, and '{self.outcome.name}' has {len(labels)}. Leave it out.")
         return Classes(tuple(labels), pd.Index(labels).get_indexer(pd.Index(self.outcome.to_numpy())))
 
+    def strata(self) -> np.ndarray:
+        """A code for each row's class or, of a number with many values, its quintile."""
+        if pd.api.types.is_numeric_dtype(self.outcome) and self.outcome.nunique() > MOST_CLASSES:
+            return pd.qcut(self.outcome, 5, duplicates="drop").cat.codes.to_numpy(dtype=int) + 1
+        return pd.factorize(self.outcome, sort=True)[0] + 1
+
     def amounts(self) -> np.ndarray:
         """The target as numbers."""
         if not pd.api.types.is_numeric_dtype(self.outcome) or pd.api.types.is_bool_dtype(self.outcome):
@@ -91,47 +104,5 @@ class Dataset:
         return self.outcome.to_numpy(dtype=float, na_value=np.nan)
 
 
-def positive_class(labels: Sequence[Any], counts: Sequence[int], named: str | None) -> Any:
-    """Which of two classes is of interest: the one named, else the one that says yes, else the rarer.
-
-    >>> positive_class(["no", "yes"], [3, 11], None), positive_class([1, 2], [90, 10], None)
-    ('yes', 2)
-    """
-    texts = [as_text(label) for label in labels]
-    if named is not None:
-        return labels[texts.index(find_name(named, texts, "class"))]
-    affirmative = [label for label, text in zip(labels, texts, strict=True) if text.casefold() in _AFFIRMATIVE]
-    if len(affirmative) == 1 and sorted(texts) != ["1", "2"]:
-        return affirmative[0]
-    return labels[0] if counts[0] < counts[1] else labels[1]
-
-
-def find_name(typed: str, names: Iterable[str], kind: str = "column") -> str:
-    """The name that the user means, whatever the case and the spaces around it."""
-    names = list(names)
-    loose = [name for name in names if name.strip().casefold() == typed.strip().casefold()]
-    if typed in names or len(loose) == 1:
-        return typed if typed in names else loose[0]
-    raise DataError(f"There is no {kind} '{typed}'. {suggest(typed, names)}")
-
-
-def find_names(typed: Iterable[str], names: Iterable[str]) -> list[str]:
-    """The columns in comma-separated lists. A name with a comma in it is taken whole."""
-    names = list(names)
-    parts = (part for text in typed for part in ([text] if text in names else text.split(",")))
-    return list(dict.fromkeys(find_name(part, names) for part in parts))
-
-
 def is_nominal(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
-
-
-def as_text(value: Any) -> str:
-    """A value as a category's name, the same whichever type a reader gave it.
-
-    >>> as_text(True), as_text(3.0), as_text(2.5)
-    ('true', '3', '2.5')
-    """
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)

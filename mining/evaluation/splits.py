@@ -60,7 +60,9 @@ def make_splits(
             return [units.resampled(rng) for rng in streams]
         case "folds":
             if protocol.count > len(units):
-                raise DataError(f"{protocol.count} folds need as many rows or groups; there are {len(units)}. Use fewer.")
+                raise DataError(
+                    f"{protocol.count} folds need as many rows or groups; there are {len(units)}. Use fewer."
+                )
             fold = units.folds(protocol.count, streams[0])
             return [_split(fold == number) for number in range(protocol.count)]
     if len(units) > MOST_LEFT_OUT:

@@ -5,6 +5,13 @@ import click
 from mart.cli.lazy import LazyGroup
 
 COMMANDS: dict[str, tuple[str, str]] = {
+    "compare": ("mine.compare:compare", "Compare classifiers on the same splits."),
+    "select": ("mine.select:select", "Choose the attributes that matter."),
+    "predict": ("mine.predict:predict", "Predict new rows."),
+    "profile": ("mine.profile:profile", "Describe each column and its relations."),
+    "prepare": ("mine.prepare:prepare", "Print the rows as preparation steps leave them."),
+    "cluster": ("mine.cluster:cluster", "Find and describe segments."),
+    "regress": ("mine.regress:regress", "Compare ways to predict a number."),
     "rules": ("mine.rules:rules", "Print a decision tree as IF-THEN rules or SQL."),
 }
 

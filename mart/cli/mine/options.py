@@ -1,4 +1,4 @@
-"""The options with which every `mart mine` command picks its rows and columns."""
+"""The options with which the `mart mine` commands pick and prepare their rows and columns."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -8,13 +8,32 @@ from typing import Any
 
 import click
 
-from mart.datasets import Source, load_dataset
+from etl.readers import ReadOptions
+from mart.cli.output import note
+from mart.datasets import Source, declared_steps, load_dataset
+from mart.output.files import require_folder
+from mining.dataset import Dataset
+from mining.evaluation.leaks import leak_warnings
+from mining.preparation import STEPS, Step, parse_step
+from warehouse.errors import MartError
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
-_SOURCE_OPTIONS = (
+
+def stacked(*decorators: Decorator) -> Decorator:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+_source_options = stacked(
     click.option("--data", metavar="FILE", type=INPUT_FILE, help="Mine this table instead of the mart's extract."),
     click.option("--target", metavar="COLUMN", help="The column to predict."),
     click.option("--positive", metavar="VALUE", help="The class of interest. Default: yes or true, else the rarer."),
@@ -24,9 +43,10 @@ _SOURCE_OPTIONS = (
     click.option("--use", metavar="COLUMN,...", multiple=True, help="Use only these attributes."),
     click.option("--ignore", metavar="COLUMN,...", multiple=True, help="Leave these attributes out."),
     click.option("--nominal", metavar="COLUMN,...", multiple=True, help="Treat these numbers as categories."),
-    click.option("--ordinal", metavar="COLUMN=LOW,...,HIGH", multiple=True, help="Give a column's categories an order."),
+    click.option("--ordinal", metavar="COLUMN=LOW,...,HIGH", multiple=True, help="Put a column's categories in order."),
     click.option("--group", metavar="COLUMN", help="With --data: rows that share this value are never split."),
-    click.option("--time", metavar="COLUMN", help="With --data: the column that puts the rows in time order."),
+    click.option("--time", metavar="COLUMN", help="With --data: the column that orders the rows, or row-order."),
+    *(click.option(f"--{part.name.replace('_', '-')}", hidden=True) for part in fields(ReadOptions)),
 )
 
 
@@ -35,32 +55,83 @@ def source_options(command: Command) -> Command:
 
     @wraps(command)
     def with_source(*args: Any, **options: Any) -> Any:
-        chosen = {field.name: options.pop(field.name) for field in fields(Source) if field.name != "folder"}
-        return command(*args, source=Source(click.get_current_context().obj, **chosen), **options)
+        reading = ReadOptions(**{part.name: options.pop(part.name) for part in fields(ReadOptions)})
+        chosen = {part.name: options.pop(part.name) for part in fields(Source) if part.name in options}
+        source = Source(click.get_current_context().obj, reading=reading, **chosen)
+        if not source.data and (source.group or source.time):
+            raise click.UsageError("--group and --time go with --data. A mart knows its clients and dates.")
+        return command(*args, source=source, **options)
 
-    for option in reversed(_SOURCE_OPTIONS):
-        with_source = option(with_source)  # type: ignore[assignment]
-    return with_source
+    return _source_options(with_source)
 
 
 def dataset_options(command: Command) -> Command:
-    """Add the options, print the notes on what was read, and pass the command a `dataset` that has a target."""
+    """Add the options, and pass the command the `dataset` that `read_labelled` gives."""
 
     @wraps(command)
     def with_dataset(*args: Any, source: Source, **options: Any) -> Any:
-        require_target(source)
-        dataset = load_dataset(source)
-        print_notes(*dataset.notes)
-        return command(*args, dataset=dataset, **options)
+        return command(*args, dataset=read_labelled(source), **options)
 
     return source_options(with_dataset)
 
 
-def require_target(source: Source) -> None:
+def read_labelled(source: Source, numeric: bool = False) -> Dataset:
+    """The rows that have a target. Prints what was left out, and any column that gives the target away."""
     if source.data and not source.target:
         raise click.UsageError("--data needs --target COLUMN, the column to predict.")
+    dataset = load_dataset(source).labelled()
+    if source.target:
+        dataset = dataset.noting(*leak_warnings(dataset, numeric))
+    return with_notes_shown(dataset)
 
 
-def print_notes(*notes: str) -> None:
-    for note in notes:
-        click.echo(note, err=True)
+def with_notes_shown(dataset: Dataset) -> Dataset:
+    for text in dataset.notes:
+        note(text)
+    return dataset
+
+
+def _steps(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...]) -> tuple[Step, ...]:
+    try:
+        return tuple(parse_step(text) for text in typed if text != "none")
+    except MartError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+def prepare_option(command: Command) -> Command:
+    """Add `--prepare` and pass `steps`: on a mart, the model's own unless some are typed. Goes below `source_options`."""
+
+    @wraps(command)
+    def with_steps(*args: Any, source: Source, steps: tuple[Step, ...], **options: Any) -> Any:
+        typed = click.get_current_context().get_parameter_source("steps") is click.core.ParameterSource.COMMANDLINE
+        if not typed and not source.data and (declared := declared_steps(source.folder)):
+            note(f"Preparing as mart.toml declares: {', '.join(declared)}. To skip that, use --prepare none.")
+            steps = tuple(declared.values())
+        return command(*args, source=source, steps=steps, **options)
+
+    help = f"Fitted on training rows, in order: NAME[=SETTING][:COLUMN,...], for {', '.join(STEPS)}."
+    return click.option("--prepare", "steps", metavar="STEP", multiple=True, callback=_steps, help=help)(with_steps)
+
+
+def _report_path(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    if path is None:
+        return None
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter("A report is a web page. End its name in .html.")
+    try:
+        require_folder(path)
+    except MartError as error:
+        raise click.BadParameter(str(error)) from error
+    return path
+
+
+report_option = click.option(
+    "--report", metavar="FILE.html", type=OUTPUT_FILE, callback=_report_path, help="Also write a one-page report."
+)
+seed_option = click.option(
+    "--seed", metavar="S", type=click.IntRange(0, 2**31), default=0, help="The same seed gives the same result."
+)
+
+
+def show_option(*views: str) -> Decorator:
+    return click.option("--show", "view", type=click.Choice(views), default=views[0], help="Which table to print.")

@@ -1,0 +1,91 @@
+"""`mart mine cluster`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from mart.cli.mine.frames import as_result, beside
+from mart.cli.mine.options import (
+    OUTPUT_FILE,
+    prepare_option,
+    report_option,
+    seed_option,
+    show_option,
+    source_options,
+    with_notes_shown,
+)
+from mart.cli.output import prints_table
+from mart.datasets import Source, load_dataset
+from mart.output.files import file_format, require_folder, save
+from mart.reports import save_report
+from mining.clustering import CLUSTERERS, Segmentation, Settings, segment
+from mining.clustering.base import DEFAULT_SAMPLE, KERNELS, LARGEST_SAMPLE, LINKAGES, MOST_CLUSTERS
+from mining.clustering.descriptions import index_table, segment_table
+from mining.preparation import Step
+from mining.report.segments import segment_report
+from warehouse.table import Table
+
+_POSITIVE = click.FloatRange(0, 1e100, min_open=True)
+
+
+@click.command()
+@click.option(
+    "-a", "--algorithm", type=click.Choice(list(CLUSTERERS), case_sensitive=False), default="kmeans", show_default=True
+)
+@click.option("-k", metavar="K", type=click.IntRange(1, MOST_CLUSTERS), help="How many. Default: the indexes choose.")
+@click.option("--assignments", metavar="FILE", type=OUTPUT_FILE, help="Write each row with its cluster, in order.")
+@click.option(
+    "--sample",
+    metavar="ROWS",
+    type=click.IntRange(2 * MOST_CLUSTERS, LARGEST_SAMPLE),
+    default=DEFAULT_SAMPLE,
+    show_default=True,
+    help="The rows for work that needs every pair.",
+)
+@click.option("--scale/--no-scale", default=True, help="--no-scale keeps the numbers' own units.")
+@click.option("--linkage", type=click.Choice(LINKAGES), help=f"For agnes. Default: {LINKAGES[0]}.")
+@click.option("--kernel", type=click.Choice(KERNELS), help=f"For kernel-kmeans. Default: {KERNELS[0]}.")
+@click.option("--gamma", metavar="G", type=_POSITIVE, help="For kernel-kmeans: higher is narrower.")
+@click.option("--fuzziness", metavar="M", type=click.FloatRange(1, 10, min_open=True), help="For fuzzy-cmeans.")
+@click.option("--eps", metavar="RADIUS", type=_POSITIVE, help="For dbscan: the reach of a row.")
+@click.option("--min-points", metavar="N", type=click.IntRange(1), help="For dbscan: the rows in a core row's reach.")
+@seed_option
+@show_option("segments", "indexes")
+@report_option
+@prints_table
+@source_options
+@prepare_option
+def cluster(
+    source: Source,
+    steps: tuple[Step, ...],
+    algorithm: str,
+    k: int | None,
+    assignments: Path | None,
+    view: str,
+    report: Path | None,
+    **settings: Any,
+) -> Table:
+    """Find segments among the mart's clients or a table's rows, and say what sets each apart."""
+    given = {name: value for name, value in settings.items() if value is not None}
+    for owner, clusterer in CLUSTERERS.items():
+        for name in given.keys() & clusterer.tuned_by if owner != algorithm else ():
+            raise click.UsageError(f"--{name.replace('_', '-')} is for -a {owner}, not {algorithm}.")
+    if assignments:
+        file_format(assignments)
+        require_folder(assignments)
+    dataset = with_notes_shown(load_dataset(source, clients=True))
+    found = segment(dataset, algorithm, k, Settings(**given), steps)
+    if assignments:
+        save(as_result(_assigned(found)), assignments)
+    if report:
+        save_report(report, f"Segments of {dataset.name}, by {algorithm}", segment_report(found))
+    return segment_table(found) if view == "segments" else index_table(found)
+
+
+def _assigned(found: Segmentation) -> pd.DataFrame:
+    dataset = found.dataset
+    membership = found.segmenter.membership(dataset.features)
+    added = {"cluster": found.labels} | ({} if membership is None else {"membership": membership})
+    return beside(dataset.as_given(), **added)

@@ -1,0 +1,69 @@
+"""`mart mine predict`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from duckdb import DuckDBPyRelation
+
+from mart.cli.mine.frames import as_result, beside
+from mart.cli.mine.options import INPUT_FILE, prepare_option, read_labelled, seed_option, source_options
+from mart.cli.mine.studies import parameter_options
+from mart.cli.output import note, prints_table
+from mart.datasets import Source, read_rows
+from mining.classifiers import CLASSIFIERS
+from mining.columns import Schema, unseen_values
+from mining.evaluation.models import Recipe, fit_model
+from mining.evaluation.tasks import Classification, Regression
+from mining.preparation import Step
+from mining.regression import REGRESSORS
+from mining.spelling import as_text
+
+
+@click.command()
+@click.option("--new", metavar="FILE", type=INPUT_FILE, required=True, help="The rows to predict.")
+@click.option(
+    "-a",
+    "--algorithm",
+    type=click.Choice(list({**CLASSIFIERS, **REGRESSORS}), case_sensitive=False),
+    metavar="ALGORITHM",
+    help="Train this one, from `compare` or `regress`. Default: boosting with --data, else the stored model.",
+)
+@click.option("--regress", is_flag=True, help="Predict a number, with the boosting or mlp of `regress`.")
+@parameter_options
+@seed_option
+@prints_table
+@source_options
+@prepare_option
+def predict(
+    source: Source,
+    new: Path,
+    algorithm: str | None,
+    regress: bool,
+    steps: tuple[Step, ...],
+    settings: dict[str, Any],
+    tune: bool,
+    seed: int,
+) -> DuckDBPyRelation:
+    """Print new rows with a prediction for each."""
+    rows = read_rows(new, source.reading)
+    algorithm = algorithm or "boosting"
+    if regress and algorithm not in REGRESSORS:
+        raise click.UsageError(f"{algorithm} predicts classes. For a number, choose from: {', '.join(REGRESSORS)}.")
+    regress = regress or algorithm not in CLASSIFIERS
+    dataset = read_labelled(source, numeric=regress)
+    task = Regression() if regress else Classification(dataset.classes().labels)
+    recipe = Recipe(task, steps, settings, tune, seed)
+    recipe.check([algorithm])
+    features = Schema.of(dataset.features).conform(rows, new.name)
+    outputs = fit_model(dataset, algorithm, recipe).outputs(features)
+    note(f"Trained {algorithm} on {len(dataset):,} rows of {dataset.name}.")
+    for text in unseen_values(dataset.features, features):
+        note(text)
+    if not isinstance(task, Classification):
+        return as_result(beside(rows, prediction=outputs))
+    binary = len(task.labels) == 2
+    note(f"probability is that of {as_text(task.labels[1]) if binary else 'the predicted class'}.")
+    prediction = np.array(task.labels)[outputs.argmax(axis=1)]
+    return as_result(beside(rows, prediction=prediction, probability=outputs[:, 1] if binary else outputs.max(axis=1)))

@@ -1,0 +1,1 @@
+"""One-page HTML reports that need no network and run no script."""
