@@ -18,6 +18,7 @@ from warehouse.errors import MartError, suggest
 from warehouse.table import Table
 
 TREES = ("id3", "c45", "cart", "random-tree")
+_MANY_LEAVES = 200
 
 
 class Gain(NamedTuple):
@@ -148,7 +149,10 @@ def _words(path: list[Condition]) -> str:
 
 
 def _notes(tree: Tree) -> list[str]:
-    return [] if tree.root.children else ["The tree is a single leaf: no split earned its place. id3 does not prune."]
+    leaves = sum(not node.children for node, _ in tree.walk())
+    if leaves > _MANY_LEAVES:
+        return [f"The tree has {leaves:,} leaves. --depth 3 gives an overview."]
+    return ["The tree is a single leaf: no split earned its place. id3 does not prune."] if leaves == 1 else []
 
 
 def _level(nodes: tuple[Node, ...], members: tuple[np.ndarray, ...], y: np.ndarray) -> Level:

@@ -50,7 +50,7 @@ CLASSIFIERS: Mapping[str, Algorithm] = {
     "adaboost": Algorithm(
         "Stumps, each fitted to the mistakes of those before",
         ensembles.AdaBoost,
-        {"n_estimators": [20, 100], "max_depth": [1, 2, 3]},
+        {"n_estimators": [15, 100], "max_depth": [1, 2, 3]},
     ),
     "random-forest": Algorithm(
         "Random trees on bootstrap samples, averaged",
@@ -100,7 +100,14 @@ CLASSIFIERS: Mapping[str, Algorithm] = {
     "boosting": Algorithm(
         "Gradient-boosted trees",
         ensembles.Boosting,
-        {"max_leaf_nodes": [7, 15, 31, 63], "learning_rate": [0.025, 0.04], "pairs": [0, 3]},
+        # Slower, more random boosting than the default, at several sizes of tree.
+        {
+            "n_estimators": [600],
+            "learning_rate": [0.018],
+            "max_features": [0.25],
+            "pairs": [6],
+            "max_leaf_nodes": [4, 12, 31, 47],
+        },
     ),
 }
 

@@ -62,7 +62,7 @@ class AdaBoost(TableClassifier):
     _encoding = RankedCodes
 
     def __init__(
-        self, n_estimators: int = 20, max_depth: int = 1, learning_rate: float = 1.0, random_state: int | None = None
+        self, n_estimators: int = 15, max_depth: int = 1, learning_rate: float = 1.0, random_state: int | None = None
     ) -> None:
         self.n_estimators = n_estimators
         self.max_depth = max_depth
