@@ -66,7 +66,9 @@ def load_dataset(source: Source, *, clients: bool = False) -> Dataset:
 
 def load_test_rows(source: Source, path: Path, training: Dataset) -> Dataset:
     """A file with the training rows' columns and target."""
-    with open_rows(replace(source, data=path, **({} if source.data else {"slices": (), "dices": ()}))) as (con, rows):
+    # A mart's filters name levels, which a file need not have.
+    filtered = source if source.data else replace(source, slices=(), dices=())
+    with open_rows(replace(filtered, data=path)) as (con, rows):
         frame = _frame(con, rows)
     name, outcome = str(training.outcome.name), training.outcome
     target = Schema.of(typed_features(outcome.to_frame(), (), {})).conform(frame, path.name)[name]
@@ -137,7 +139,8 @@ def _from_file(frame: pd.DataFrame, name: str, source: Source) -> Dataset:
     free = [column for column in columns if column not in (target, group, time, *asked)]
     dates = [column for column in free if holds_times(frame[column])]
     ids = [column for column in free if column not in dates and identifies_rows(frame[column])]
-    group = group or next((column for column in ids if names_groups(frame[column])), None)
+    repeating = [column for column in ids if names_groups(frame[column])]
+    group = group or max(repeating, key=lambda column: frame[column].nunique(), default=None)
     time = time or (len(dates) == 1 and dates[0])
     aside = [column for column in (*ids, *dates) if column not in ignored and not source.use]
     notes = [f"Left out as ids or dates: {', '.join(aside)}. To keep one, name it in --use."] if aside else []

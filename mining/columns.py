@@ -13,6 +13,7 @@ from warehouse.errors import DataError
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index)$)|[a-z]I[dD]$")
 _FEWEST_ROWS_TO_SPOT_TEXT_IDS = 20
+_MOST_KINDS_AN_ID_NAMES = 50
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def unseen_values(training: pd.DataFrame, conformed: pd.DataFrame) -> list[str]:
 
 
 def as_categories(values: pd.Series, like: Sequence[str] = ()) -> pd.Series:
-    """Categories named by text, in sorted order. A name that differs from one in `like` only by case takes its spelling."""
+    """Categories named by text, in sorted order. A name that `like` has in another case is spelt as it is there."""
     codes, distinct = pd.factorize(values, sort=True)
     spelling = {as_text(name).casefold(): name for name in like}
     exact = set(like)
@@ -95,7 +96,7 @@ def holds_times(values: pd.Series) -> bool:
 def identifies_rows(values: pd.Series) -> bool:
     """Whether a column names rows or people instead of describing them."""
     if _ID_NAME.search(str(values.name)):
-        return values.nunique() > values.count() / 2 or values.nunique() > 1000
+        return values.nunique() > min(values.count() / 2, _MOST_KINDS_AN_ID_NAMES)
     if holds_numbers(values):
         return len(values) > 100 and bool((values.diff().iloc[1:] == 1).fillna(False).all())
     return values.count() >= _FEWEST_ROWS_TO_SPOT_TEXT_IDS and values.nunique() > 0.9 * values.count()
@@ -115,7 +116,7 @@ def stray_text(values: pd.Series) -> str | None:
     if not 0 < len(words) <= len(distinct) / 10:
         return None
     row = int(np.argmax(values == words.iloc[0])) + 1
-    return f"Warning: '{values.name}' is not read as numbers, since row {row:,} has '{words.iloc[0]}'. Correct or empty it."
+    return f"Warning: '{values.name}' is read as text, since row {row:,} has '{words.iloc[0]}'. Correct or empty it."
 
 
 def typed_features(frame: pd.DataFrame, nominal: Sequence[str], ordinal: Mapping[str, Sequence[str]]) -> pd.DataFrame:

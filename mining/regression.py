@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -29,6 +30,7 @@ _MOST_TERMS = 2000
 _MOST_DEGREE = 10
 _BLOCK_ROWS = 20_000
 _FEW_ROWS = 1000
+_ROWS_TO_HOLD_OUT = 100
 
 Powers = tuple[int, ...]
 """A product of the design's columns, by position. Empty for the intercept."""
@@ -57,7 +59,7 @@ class LeastSquares(RegressorMixin, BaseEstimator):
         self.encoder_ = ScaledOneHot().fit(X)
         terms = self._terms()
         # The triangle of a QR decomposition stands for all the rows, and is built a block at a time.
-        triangle = np.empty((0, len(terms) + 1))
+        triangle: Any = np.empty((0, len(terms) + 1))
         for start in range(0, len(X), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             block = np.column_stack([self._design(X.iloc[rows], terms), y[rows]])
@@ -166,7 +168,9 @@ class _LibraryRegressor(RegressorMixin, BaseEstimator):
         self.encoder_ = self._encoding().fit(X)
         # One thread, since evaluation runs a split on each core. Iteration limits are budgets, not failures.
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            self.model_ = self._model(len(X)).fit(self.encoder_.transform(X), y)
+            matrix = self.encoder_.transform(X)
+            matrix[:, np.isnan(matrix).all(axis=0)] = 0  # scikit-learn cannot bin a column with no value at all
+            self.model_ = self._model(len(X)).fit(matrix, y)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
@@ -175,13 +179,19 @@ class _LibraryRegressor(RegressorMixin, BaseEstimator):
 
 
 class RegressionTree(_LibraryRegressor):
+    """Grown best split first, to the number of leaves that three folds favour."""
+
     def __init__(self, min_samples_leaf: int | None = None, random_state: int | None = None) -> None:
         self.min_samples_leaf = min_samples_leaf
         self.random_state = random_state
 
     def _model(self, rows: int) -> Any:
-        leaf = self.min_samples_leaf or max(1, int(rows**0.5 / 3))
-        return DecisionTreeRegressor(min_samples_leaf=leaf, random_state=self.random_state)
+        leaf = self.min_samples_leaf or int(np.clip(rows // 100, 1, 20))
+        tree = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=self.random_state)
+        if rows < _ROWS_TO_HOLD_OUT:
+            return tree
+        folds = KFold(3, shuffle=True, random_state=self.random_state)
+        return GridSearchCV(tree, {"max_leaf_nodes": [2, 4, 8, 16, 64, 256]}, cv=folds, error_score="raise")
 
 
 class BoostedTrees(_LibraryRegressor):
@@ -189,7 +199,7 @@ class BoostedTrees(_LibraryRegressor):
 
     def __init__(
         self,
-        max_iter: int = 200,
+        max_iter: int = 300,
         learning_rate: float = 0.05,
         max_leaf_nodes: int = 15,
         random_state: int | None = None,
@@ -201,7 +211,8 @@ class BoostedTrees(_LibraryRegressor):
 
     def _model(self, rows: int) -> Any:
         nominal, leaf = self.encoder_.sizes_ > 0, int(np.clip(rows // 50, 1, 20))
-        return HistGradientBoostingRegressor(categorical_features=nominal, min_samples_leaf=leaf, **self.get_params())
+        settings = self.get_params() | {"early_stopping": rows >= _ROWS_TO_HOLD_OUT, "validation_fraction": 0.15}
+        return HistGradientBoostingRegressor(categorical_features=nominal, min_samples_leaf=leaf, **settings)
 
 
 class NeuralNetwork(_LibraryRegressor):

@@ -1,4 +1,4 @@
-"""Segments in words: what sets each apart from the rows as a whole."""
+"""Segments in words: what sets each apart from the other rows."""
 
 from dataclasses import asdict
 from typing import Any
@@ -18,7 +18,7 @@ _MOST_TRAITS = 3
 _LEAST_EFFECT = 0.25
 
 Trait = tuple[float, str]
-"""How many of the column's deviations a segment lies from the whole, and that in words."""
+"""How many of the column's deviations a segment lies from the other rows, and that in words."""
 
 
 def segment_table(found: Segmentation) -> Table:
@@ -31,7 +31,13 @@ def segment_table(found: Segmentation) -> Table:
         | {"description": descriptions[label]}
         for label in sorted(sizes.index, key=lambda label: label == NOISE)
     ]
-    return table_of(records, found.notes + notes, size="#,##0", share="0.0%", conversion_rate="0.0%")
+    return table_of(
+        records,
+        [*found.notes, *notes, "A description sets a segment against all the other rows."],
+        size="#,##0",
+        share="0.0%",
+        conversion_rate="0.0%",
+    )
 
 
 def index_table(found: Segmentation) -> Table:
@@ -53,30 +59,32 @@ def _numeric(values: pd.Series, labels: np.ndarray) -> dict[Any, Trait]:
     if values.nunique() < 2:
         return {}
     values = values.astype(float)
-    whole, spread = values.mean(), values.std()
-    # Enough decimals to show a tenth of a deviation.
-    decimals = max(0, 1 - int(np.floor(np.log10(spread))))
+    spread, own = values.std(), values.groupby(labels).agg(["sum", "count"])
+    rest = own.sum() - own
+    means = pd.concat([part["sum"] / part["count"].replace(0, np.nan) for part in (own, rest)], axis=1).dropna()
+    spec = f"z,.{max(0, 1 - int(np.floor(np.log10(spread))))}f"  # enough decimals for a tenth of a deviation
     return {
         label: (
-            abs(mean - whole) / spread,
-            f"{'high' if mean > whole else 'low'} {values.name} (mean {mean:z,.{decimals}f} vs {whole:z,.{decimals}f})",
+            abs(mean - others) / spread,
+            f"{'high' if mean > others else 'low'} {values.name} (mean {mean:{spec}} vs {others:{spec}})",
         )
-        for label, mean in values.groupby(labels).mean().dropna().items()
+        for label, mean, others in means.itertuples()
     }
 
 
 def _nominal(values: pd.Series, labels: np.ndarray) -> dict[Any, Trait]:
     names = ["missing", *values.cat.categories]
-    distinct, rows = np.unique(labels, return_inverse=True)
+    rows, distinct = pd.factorize(labels)
     cells = rows * len(names) + values.cat.codes.to_numpy(dtype=int) + 1
     counts = np.bincount(cells, minlength=len(distinct) * len(names)).reshape(-1, len(names))
-    whole = counts.sum(axis=0) / len(values)
     traits = {}
-    for label, shares in zip(distinct.tolist(), counts / counts.sum(axis=1, keepdims=True), strict=True):
-        # Cohen's h, which is on the scale of a difference in deviations.
-        effects = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(whole)))
-        best = int(effects.argmax())
-        traits[label] = effects[best], f"{values.name} {names[best]} ({shares[best]:.0%} vs {whole[best]:.0%})"
+    for label, own, rest in zip(distinct.tolist(), counts, counts.sum(axis=0) - counts, strict=True):
+        if rest.any():
+            shares, others = own / own.sum(), rest / rest.sum()
+            # Cohen's h, which is on the scale of a difference in deviations.
+            effects = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(others)))
+            best = int(effects.argmax())
+            traits[label] = effects[best], f"{values.name} {names[best]} ({shares[best]:.0%} vs {others[best]:.0%})"
     return traits
 
 
@@ -88,7 +96,8 @@ def _outcomes(dataset: Dataset, labels: np.ndarray) -> tuple[dict[str, pd.Series
     rows, labels = dataset.labelled(), labels[dataset.target.notna().to_numpy()]
     if kinds == 2:
         classes = rows.classes()
-        note = f"conversion_rate is the share with {name} = {as_text(classes.labels[1])}: {classes.codes.mean():.1%} overall."
+        positive, overall = as_text(classes.labels[1]), classes.codes.mean()
+        note = f"conversion_rate is the share with {name} = {positive}: {overall:.1%} overall."
         return {"conversion_rate": pd.Series(classes.codes).groupby(labels).mean()}, [note]
     if holds_numbers(rows.outcome):
         return {f"mean_{name}": rows.outcome.astype(float).groupby(labels).mean()}, []

@@ -1,6 +1,7 @@
 """Clusterers that improve a partition step by step."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
@@ -13,6 +14,7 @@ from mining.clustering.rules import Fuzzy, Kernel, KernelMeans, Mixture, Nearest
 
 _RESTARTS = 10
 _MOST_ROUNDS = 300
+_WIDENINGS = (64, 16, 4, 1)
 
 
 def k_means(points: np.ndarray, k: int, seed: int) -> cluster.KMeans:
@@ -95,51 +97,61 @@ class Gaussians(Refinable):
         return Mixture(rule.gaussians.set_params(warm_start=True).fit(points.astype(float)))
 
 
+class Converged(NamedTuple):
+    rule: KernelMeans
+    labels: np.ndarray
+    cost: float
+    """The sum of squared distances to the means."""
+
+
 class KernelKMeans(Clusterer):
     tuned_by = ("kernel", "gamma")
 
-    @cached_property
-    def _kernel(self) -> Kernel:
-        if self.settings.gamma or self.settings.kernel != "rbf":
-            return Kernel(self.settings.kernel, self.settings.gamma or 1 / self.points.var(axis=0).sum())
-        # Narrow enough to follow a curved cluster: it reaches about the nearest twentieth of the points.
-        return Kernel("rbf", 1 / float(np.quantile(self.distances[self.distances > 0], 0.05)) ** 2)
+    def fit(self, k: int) -> Rule:
+        if self.settings.kernel == "rbf":
+            return self._from_spectrum(k)
+        kernel = Kernel(self.settings.kernel, self.settings.gamma or 1 / self.points.var(axis=0).sum())
+        similarities, seed = kernel(self.points, self.points), self.settings.seed
+        seeds = (cluster.kmeans_plusplus(self.points, k, random_state=seed + run)[1] for run in range(_RESTARTS))
+        starts = [(similarities.diagonal()[rows] - 2 * similarities[:, rows]).argmin(axis=1) for rows in seeds]
+        starts.append(k_means(self.points, k, seed).labels_)
+        return min((self.improve(kernel, similarities, start) for start in starts), key=lambda end: end.cost).rule
+
+    def improve(self, kernel: Kernel, similarities: np.ndarray, labels: np.ndarray) -> Converged:
+        """Lloyd's rounds, from these labels."""
+        for _ in range(_MOST_ROUNDS):
+            members = labels[:, None] == np.unique(labels)
+            weights = members / members.sum(axis=0)
+            rule = KernelMeans(kernel, self.points, weights, (weights * (similarities @ weights)).sum(axis=0))
+            before, labels = labels, rule.nearest(similarities)
+            if np.array_equal(before, labels):
+                break
+        return Converged(rule, labels, float(similarities.trace() - members.sum(axis=0) @ rule.squared_lengths))
+
+    def explain(self, rule: Rule) -> list[str]:
+        assert isinstance(rule, KernelMeans)
+        width = "" if rule.kernel.name == "linear" else f", with gamma {rule.kernel.gamma:.3g}"
+        return [f"The kernel is {rule.kernel.name}{width}."]
+
+    def _from_spectrum(self, k: int) -> Rule:
+        """From other starts an RBF kernel stalls at once, or carves off the densest spot.
+
+        Of the kernels that best keep that start, the widest is taken: a narrow one misplaces rows on the fringes.
+        """
+        start = k_means(normalize(self._spectrum[:, -k:]), k, self.settings.seed).labels_
+        kernels = (Kernel("rbf", self._narrow.gamma / by) for by in ((1,) if self.settings.gamma else _WIDENINGS))
+        ends = (self.improve(kernel, kernel(self.points, self.points), start) for kernel in kernels)
+        return max(ends, key=lambda end: np.sum(end.labels == start)).rule
 
     @cached_property
-    def _similarities(self) -> np.ndarray:
-        return self._kernel(self.points, self.points)
+    def _narrow(self) -> Kernel:
+        """Narrow enough to follow a curved cluster: it reaches about the nearest twentieth of the points."""
+        return Kernel("rbf", self.settings.gamma or float(np.quantile(self.distances[self.distances > 0], 0.05)) ** -2)
 
     @cached_property
     def _spectrum(self) -> np.ndarray:
         """The top eigenvectors of the normalised kernel, the greatest last."""
-        root = self._similarities.sum(axis=1) ** -0.5
+        similarities = self._narrow(self.points, self.points)
+        root = similarities.sum(axis=1) ** -0.5
         top = max(0, len(root) - MOST_CLUSTERS), len(root) - 1
-        return eigh(root[:, None] * self._similarities * root, subset_by_index=top, overwrite_a=True)[1]
-
-    def fit(self, k: int) -> Rule:
-        return min((self.improve(start) for start in self._starts(k)), key=lambda found: found[1])[0]
-
-    def improve(self, labels: np.ndarray) -> tuple[KernelMeans, float]:
-        """Lloyd's rounds from these labels: the rule that they end in, and its sum of squared distances."""
-        similarities = self._similarities
-        for _ in range(_MOST_ROUNDS):
-            members = labels[:, None] == np.unique(labels)
-            weights = members / members.sum(axis=0)
-            rule = KernelMeans(self._kernel, self.points, weights, (weights * (similarities @ weights)).sum(axis=0))
-            before, labels = labels, rule.nearest(similarities)
-            if np.array_equal(before, labels):
-                break
-        return rule, float(similarities.trace() - members.sum(axis=0) @ rule.squared_lengths)
-
-    def _starts(self, k: int) -> list[np.ndarray]:
-        seed, similarities = self.settings.seed, self._similarities
-        if self._kernel.name == "rbf":
-            # From other starts a narrow kernel stalls at once, or carves off the densest spot.
-            return [k_means(normalize(self._spectrum[:, -k:]), k, seed).labels_]
-        plain = k_means(self.points, k, seed).labels_
-        seeds = (cluster.kmeans_plusplus(self.points, k, random_state=seed + run)[1] for run in range(_RESTARTS))
-        return [plain, *((similarities.diagonal()[rows] - 2 * similarities[:, rows]).argmin(axis=1) for rows in seeds)]
-
-    def explain(self, rule: Rule) -> list[str]:
-        width = "" if self._kernel.name == "linear" else f", with gamma {self._kernel.gamma:.3g}"
-        return [f"The kernel is {self._kernel.name}{width}."]
+        return eigh(root[:, None] * similarities * root, subset_by_index=top, overwrite_a=True)[1]

@@ -52,7 +52,7 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndar
 
 
 def classification_scores(truth: np.ndarray, predicted: np.ndarray, scores: np.ndarray) -> dict[str, float]:
-    """`scores` has a column for each class. Of two classes the second is judged; more are averaged, each against the rest."""
+    """`scores` has a column a class. Of two classes the second is judged; of more, each against the rest."""
     classes = scores.shape[1]
     matrix = confusion(truth, predicted, classes)
     hits, actual, called = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)

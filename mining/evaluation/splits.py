@@ -67,7 +67,7 @@ def make_splits(
             return [_split(fold == number) for number in range(protocol.count)]
     if len(units) > MOST_LEFT_OUT:
         raise DataError(
-            f"Leave-one-out would fit {len(units):,} models of each kind; the limit is {MOST_LEFT_OUT:,}. Use --folds 10."
+            f"Leave-one-out would need {len(units):,} splits; the limit is {MOST_LEFT_OUT:,}. Use --folds 10."
         )
     return [_split(units.of_row == number) for number in range(len(units))]
 

@@ -36,7 +36,8 @@ class Fill:
     def apply(self, features: pd.DataFrame) -> pd.DataFrame:
         values = features[self.column]
         if self.flag:
-            features = _with(features, self.flag, pd.Categorical.from_codes(values.isna().astype(int), ["no", "yes"]))
+            flags = pd.Categorical.from_codes(values.isna().astype(int), pd.Index(["no", "yes"]))
+            features = _with(features, self.flag, flags)
         if not is_nominal(values):
             values = values.astype(float)
         elif self.value not in values.cat.categories:
@@ -59,7 +60,8 @@ class Infer:
         filled = code_matrix(features[[self.column]])[:, 0]
         filled[missing] = self.tree.predict(code_matrix(features[missing].drop(columns=self.column)))
         if is_nominal(values):
-            return _with(features, self.column, pd.Categorical.from_codes(filled.astype(int), dtype=values.dtype))
+            inferred = pd.Categorical.from_codes(filled.astype(int), values.cat.categories, values.cat.ordered)
+            return _with(features, self.column, inferred)
         return _with(features, self.column, filled)
 
 
@@ -98,7 +100,7 @@ class Discretise:
     def apply(self, features: pd.DataFrame) -> pd.DataFrame:
         values = numbers_of(features[self.column])
         codes = np.where(np.isnan(values), -1, np.searchsorted(self.cuts, values))
-        return _with(features, self.column, pd.Categorical.from_codes(codes, self._names(), ordered=True))
+        return _with(features, self.column, pd.Categorical.from_codes(codes, pd.Index(self._names()), ordered=True))
 
     def _names(self) -> list[str]:
         if not len(self.cuts):

@@ -8,12 +8,13 @@ from typing import Any
 from warehouse.table import Table
 
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; max-width: 76rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2530; max-width: 90rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #d5dae0 }
 p { margin: .3rem 0 }
 section > div { overflow-x: auto }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; margin: .5rem 0 }
-th, td { padding: .2rem .55rem; border-bottom: 1px solid #e4e8ec }
+th, td { padding: .2rem .55rem; border-bottom: 1px solid #e4e8ec; white-space: nowrap }
+td:last-child { white-space: normal }
 th { background: #f2f4f7 }
 small { color: #55606c }
 figure { display: inline-block; vertical-align: top; margin: .6rem 1.2rem .6rem 0; max-width: 100% }

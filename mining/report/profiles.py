@@ -7,6 +7,7 @@ from mining.profile.columns import ColumnProfile, Spread
 from mining.report import charts
 from mining.report.page import Chart, Section
 from mining.spelling import as_text
+from warehouse.table import Table
 
 _MOST_CHARTS = 100
 _MOST_PAIRS = 15
@@ -23,11 +24,18 @@ def profile_report(profile: Profile) -> list[Section]:
         "Each covers the box plot's whiskers, which reach 1.5 interquartile ranges. Outliers are counted, not drawn."
     )
     return [
-        Section("Columns", [column_table(profile)]),
+        Section("Columns", [column_table(replace(profile, target=None))]),
+        *([Section(f"Relation to {profile.target}", [_relations(profile)])] if profile.target else []),
         *([Section("Histograms and box plots", [caption, *numbers])] if numbers else []),
         *([Section("Commonest values", categories)] if categories else []),
         *([Section("Correlations", [_heat_map(profile), strongest])] if profile.pairs else []),
     ]
+
+
+def _relations(profile: Profile) -> Table:
+    table = column_table(profile)
+    rows = sorted(((row[0], *row[-2:]) for row in table.rows if row[-2] is not None), key=lambda row: -abs(row[1]))
+    return Table((table.columns[0], *table.columns[-2:]), rows)
 
 
 def _frequencies(column: ColumnProfile) -> Chart:

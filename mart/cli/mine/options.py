@@ -99,7 +99,7 @@ def _steps(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...]) -
 
 
 def prepare_option(command: Command) -> Command:
-    """Add `--prepare` and pass `steps`: on a mart, the model's own unless some are typed. Goes below `source_options`."""
+    """Add `--prepare` and pass `steps`: those typed, else a mart's declared ones. Goes below `source_options`."""
 
     @wraps(command)
     def with_steps(*args: Any, source: Source, steps: tuple[Step, ...], **options: Any) -> Any:

@@ -26,7 +26,7 @@ def select(
     found = select_attributes(
         dataset.features, dataset.classes().codes, search, locally_predictive=locally_predictive, seed=seed
     )
-    summary = f"Selected {len(found.attributes)} of {len(found.relevance)} attributes. The search's best merit is {found.merit:.4f}."
+    summary = f"Selected {len(found.attributes)} of {len(found.relevance)}. The search's merit is {found.merit:.4f}."
     notes = [summary if found.attributes else f"No attribute tells anything of {dataset.outcome.name}."]
     formats = dict.fromkeys(("symmetric_uncertainty", "merit"), "0.0000")
     if every:

@@ -1,0 +1,74 @@
+"""Profile 10M rows and segment 1M, as whole commands on generated tables shaped like the bank's.
+
+python benchmarks/mining_scale.py FOLDER
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from harness import MART, machine, markdown_table, progress, time_process
+
+from warehouse.sql import literal
+
+_CATEGORIES = {
+    "job": 12,
+    "marital": 3,
+    "education": 4,
+    "in_default": 2,
+    "housing": 2,
+    "loan": 2,
+    "channel": 3,
+    "month": 12,
+}
+_GENERATE = """
+SET threads = 1;
+SELECT setseed(0);
+COPY (
+    SELECT *, if(pdays < 0, 0, (1 + 5 * random())::INT) AS previous,
+        if(pdays < 0, 'unknown', if(random() < 0.2, 'success', 'failure')) AS poutcome,
+        if(random() < duration / 2200, 'yes', 'no') AS y
+    FROM (
+        SELECT {nominal}, (18 + 35 * (random() + random()))::INT AS age, (exp(random() * 10) - 300)::INT AS balance,
+            (1 + 30 * random())::INT AS day, (-260 * ln(1 - random()))::INT AS duration,
+            (1 - 2 * ln(1 - random()))::INT AS campaign, if(random() < 0.8, -1, (400 * random())::INT) AS pdays
+        FROM range({rows})
+    )
+) TO {path}
+"""
+
+
+def table(folder, rows, suffix):
+    """Written by another process, and kept for next time."""
+    path = folder / f"rows_{rows}{suffix}"
+    if not path.exists():
+        progress(f"Generating {path}")
+        nominal = (f"'kind ' || floor({n} * random() ** 2)::INT AS {name}" for name, n in _CATEGORIES.items())
+        sql = _GENERATE.format(nominal=", ".join(nominal), rows=rows, path=literal(path))
+        time_process([sys.executable, "-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", sql])
+    return path
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="where to keep the generated tables")
+    folder = parser.parse_args().folder
+    folder.mkdir(parents=True, exist_ok=True)
+    runs = [
+        ("profile", 10_000_000, ".parquet"),
+        ("profile", 10_000_000, ".csv"),
+        ("cluster -a kmeans", 1_000_000, ".csv"),
+        ("cluster -a kmeans -k 8", 1_000_000, ".csv"),
+        ("cluster -a agnes -k 8", 1_000_000, ".csv"),
+    ]
+    rows = []
+    for command, count, suffix in runs:
+        used = time_process([*MART, "mine", *command.split(), "--data", table(folder, count, suffix), "--target", "y"])
+        figures = f"{used.seconds:.1f}", f"{used.cpu_seconds:.1f}", f"{used.peak_mb:,.0f}"
+        rows.append((f"`{command}`", f"{count:,}", suffix[1:], *figures))
+    print(markdown_table(["Command", "Rows", "File", "Seconds", "CPU seconds", "Peak MB"], rows))
+    print(f"\n{machine()}")
+
+
+if __name__ == "__main__":
+    main()
