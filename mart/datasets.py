@@ -1,14 +1,14 @@
 """From a file or the mart to the Dataset that the miners take."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
+from duckdb import DuckDBPyRelation as Relation
 
-from etl.readers import ReadOptions, typed_table
+from etl.readers import ReadOptions
+from mart.file_rows import file_rows
 from mining.columns import (
     Schema,
     as_categories,
@@ -21,11 +21,10 @@ from mining.columns import (
 )
 from mining.dataset import Dataset
 from mining.preparation import Step
-from mining.profile import Profile, profile_table
+from mining.profile import Profile, profile_rows
 from mining.spelling import find_name, find_names
-from warehouse.database import Connection, connect, fetch, scalar
-from warehouse.errors import DataError, QueryError
-from warehouse.sql import ident, idents, literal
+from warehouse.errors import DataError
+from warehouse.sql import idents
 
 ROW_ORDER = "row-order"
 
@@ -53,76 +52,52 @@ class Source:
 def load_dataset(source: Source, *, clients: bool = False) -> Dataset:
     """A file's rows, or the mart's extract: its contacts or, with `clients`, a row for each current client."""
     if source.data:
-        with open_rows(source) as (con, rows):
-            dataset = _from_file(_frame(con, rows), source.data.name, source)
+        frame = read_rows(source.data, source.reading, source.slices, source.dices)
+        dataset = _from_file(frame, source.data.name, source)
     else:
         dataset = _from_mart(source, clients)
-    kept = chosen_columns(source, list(dataset.features.columns), dataset.target)
-    features = dataset.features[kept]
+    kept = _chosen_columns(source, list(dataset.features.columns), dataset.target)
     ordinal = dict(_order(text, kept) for text in source.ordinal)
-    features = typed_features(features, find_names(source.nominal, kept), ordinal)
+    features = typed_features(dataset.features[kept], find_names(source.nominal, kept), ordinal)
     return replace(dataset, features=features, positive=source.positive or dataset.positive)
 
 
 def load_test_rows(source: Source, path: Path, training: Dataset) -> Dataset:
-    """A file with the training rows' columns and target."""
-    # A mart's filters name levels, which a file need not have.
-    filtered = source if source.data else replace(source, slices=(), dices=())
-    with open_rows(replace(filtered, data=path)) as (con, rows):
-        frame = _frame(con, rows)
-    name, outcome = str(training.outcome.name), training.outcome
-    target = Schema.of(typed_features(outcome.to_frame(), (), {})).conform(frame, path.name)[name]
+    """A file with the training rows' columns and target. A mart's filters name levels, so they do not apply to it."""
+    frame = read_rows(path, source.reading, *((source.slices, source.dices) if source.data else ()))
+    outcome = typed_features(training.outcome.to_frame(), (), {})
+    target = Schema.of(outcome).conform(frame, path.name).iloc[:, 0]
     return Dataset(path.name, Schema.of(training.features).conform(frame, path.name), target).labelled()
 
 
-def read_rows(path: Path, reading: ReadOptions) -> pd.DataFrame:
-    """A file as it is, with its own column names."""
-    with open_rows(Source(Path(), path, reading=reading)) as (con, rows):
-        return _frame(con, rows)
-
-
-@contextmanager
-def open_rows(source: Source) -> Iterator[tuple[Connection, str]]:
-    """The source's rows inside DuckDB: a connection, and the name of a table or view on it."""
-    with TemporaryDirectory(prefix="mart-") as scratch, connect(temp_directory=scratch) as con:
-        if source.data is None:
-            raise NotImplementedError
-        rows = typed_table(con, source.data, source.reading, Path(scratch))
-        if not scalar(con, f"SELECT count(*) FROM {rows}"):
-            raise DataError(f"{source.data.name} has no rows.")
-        if source.slices or source.dices:
-            types = {name: kind for name, kind, *_ in fetch(con, f"DESCRIBE {rows}")}
-            conditions = [_condition(con, text, types, whole=True) for text in source.slices]
-            conditions += [_condition(con, text, types, whole=False) for text in source.dices]
-            con.execute(f"DELETE FROM {rows} WHERE ({' AND '.join(conditions)}) IS NOT TRUE")
-            if not scalar(con, f"SELECT count(*) FROM {rows}"):
-                raise DataError(f"No row of {source.data.name} has {' and '.join(source.slices + source.dices)}.")
-        yield con, rows
+def read_rows(path: Path, reading: ReadOptions, slices: Sequence[str] = (), dices: Sequence[str] = ()) -> pd.DataFrame:
+    with file_rows(path, reading, slices, dices) as rows:
+        return rows.df(date_as_object=True)
 
 
 def profile_source(source: Source) -> Profile:
-    with open_rows(source) as (con, rows):
-        names = [name for name, *_ in fetch(con, f"DESCRIBE {rows}")]
-        target = source.target and find_name(source.target, names)
-        kept = chosen_columns(source, names, None)
-        con.execute(f"CREATE TEMP VIEW chosen AS SELECT {idents(n for n in names if n in (*kept, target))} FROM {rows}")
-        return profile_table(con, "chosen", target, source.positive, find_names(source.nominal, names))
+    assert source.data
+    with file_rows(source.data, source.reading, source.slices, source.dices, in_place=True) as rows:
+        return _profile(rows, source)
+
+
+def _profile(rows: Relation, source: Source) -> Profile:
+    target = source.target and find_name(source.target, rows.columns)
+    kept = *_chosen_columns(source, rows.columns, None), target
+    chosen = rows.project(idents(name for name in rows.columns if name in kept))
+    return profile_rows(chosen, target, source.positive, find_names(source.nominal, rows.columns))
 
 
 def declared_steps(folder: Path) -> dict[str, Step]:
     return {}
 
 
-def chosen_columns(source: Source, names: list[str], target: pd.Series | None) -> list[str]:
+def _chosen_columns(source: Source, names: list[str], target: pd.Series | None) -> list[str]:
     known = names if target is None else [*names, str(target.name)]
     used, ignored = find_names(source.use, known) or names, find_names(source.ignore, known)
     if not (kept := [name for name in names if name in used and name not in ignored]):
         raise DataError("No attribute is left to learn from. Give a table with more columns, or name some with --use.")
     return kept
-
-
-def _frame(con: Connection, rows: str) -> pd.DataFrame:
-    return con.execute(f"FROM {rows}").df(date_as_object=True)
 
 
 def _from_mart(source: Source, clients: bool) -> Dataset:
@@ -168,29 +143,3 @@ def _order(text: str, columns: list[str]) -> tuple[str, list[str]]:
     if not equals:
         raise DataError(f"Cannot read --ordinal '{text}'. Write it as COLUMN=LOW,MIDDLE,HIGH.")
     return find_name(column, columns), values.split(",")
-
-
-def _condition(con: Connection, text: str, types: dict[str, str], whole: bool) -> str:
-    """A slice or a dice of a file's column. `whole` takes the value as it stands, commas and all."""
-    typed, equals, members = text.partition("=")
-    if not equals:
-        raise QueryError(f"Cannot read '{text}'. Write COLUMN=A, COLUMN=A,B, COLUMN=A..B or COLUMN!=A.")
-    name = find_name(typed.removesuffix("!"), types)
-    kind = "DOUBLE" if types[name].endswith(("INT", "INTEGER")) else types[name]
-    column = f"lower({ident(name)})" if kind == "VARCHAR" else ident(name)
-
-    def value(member: str) -> str:
-        cast = f"TRY_CAST(lower({literal(member.strip())}) AS {kind})"
-        if scalar(con, f"SELECT {cast} IS NULL"):
-            raise QueryError(f"'{member}' is not a value that '{name}' could hold. Correct '{text}'.")
-        return cast
-
-    tests = []
-    for member in [members] if whole else members.split(","):
-        low, dots, high = member.partition("..")
-        if dots and not whole:
-            ends = [f"{column} {side} {value(end)}" for side, end in ((">=", low), ("<=", high)) if end.strip()]
-            tests.append(" AND ".join(ends) or "TRUE")
-        else:
-            tests.append(f"{column} = {value(member)}")
-    return f"({' OR '.join(tests)}) IS {'NOT ' * typed.endswith('!')}TRUE"

@@ -11,7 +11,8 @@ from mining.dataset import is_nominal
 from mining.spelling import as_text, find_name
 from warehouse.errors import DataError
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index)$)|[a-z]I[dD]$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key)$)|[a-z]I[dD]$")
+_COUNTER_NAME = re.compile(r"(?i)index|row[ _]?(num|number)?|no\.?|#|column\d+|unnamed: \d+")
 _FEWEST_ROWS_TO_SPOT_TEXT_IDS = 20
 _MOST_KINDS_AN_ID_NAMES = 50
 
@@ -95,10 +96,10 @@ def holds_times(values: pd.Series) -> bool:
 
 def identifies_rows(values: pd.Series) -> bool:
     """Whether a column names rows or people instead of describing them."""
-    if _ID_NAME.search(str(values.name)):
+    if _ID_NAME.search(str(values.name)) and not (holds_numbers(values) and (values % 1).any()):
         return values.nunique() > min(values.count() / 2, _MOST_KINDS_AN_ID_NAMES)
     if holds_numbers(values):
-        return len(values) > 100 and bool((values.diff().iloc[1:] == 1).fillna(False).all())
+        return bool(_COUNTER_NAME.fullmatch(str(values.name))) and values.is_unique and not (values % 1).any()
     return values.count() >= _FEWEST_ROWS_TO_SPOT_TEXT_IDS and values.nunique() > 0.9 * values.count()
 
 

@@ -79,8 +79,8 @@ class Dataset:
             )
         if len(labels) > MOST_CLASSES or any(isinstance(label, float) and label % 1 for label in labels[2:]):
             raise DataError(
-                f"'{self.outcome.name}' has {len(labels):,} different values, and does not look like a class "
-                f"(at most {MOST_CLASSES}). Choose another --target, or predict a number with `mart mine regress`."
+                f"'{self.outcome.name}' has fractions or over {MOST_CLASSES} values, so it does not look like a class. "
+                "Choose another --target, or predict a number with `mart mine regress`."
             )
         if len(labels) == 2 and positive_class(labels, counts.tolist(), self.positive) == labels[0]:
             labels.reverse()

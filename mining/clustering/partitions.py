@@ -14,7 +14,7 @@ from mining.clustering.rules import Fuzzy, Kernel, KernelMeans, Mixture, Nearest
 
 _RESTARTS = 10
 _MOST_ROUNDS = 300
-_WIDENINGS = (64, 16, 4, 1)
+_WIDENINGS = (256, 64, 16, 4, 1)
 
 
 def k_means(points: np.ndarray, k: int, seed: int) -> cluster.KMeans:
@@ -145,8 +145,8 @@ class KernelKMeans(Clusterer):
 
     @cached_property
     def _narrow(self) -> Kernel:
-        """Narrow enough to follow a curved cluster: it reaches about the nearest twentieth of the points."""
-        return Kernel("rbf", self.settings.gamma or float(np.quantile(self.distances[self.distances > 0], 0.05)) ** -2)
+        """Narrow enough to follow a curved cluster: it reaches about the nearest fiftieth of the points."""
+        return Kernel("rbf", self.settings.gamma or float(np.quantile(self.distances[self.distances > 0], 0.02)) ** -2)
 
     @cached_property
     def _spectrum(self) -> np.ndarray:

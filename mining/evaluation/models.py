@@ -1,7 +1,7 @@
 """Fitting one algorithm to training rows: preparation, tuning, then the fit itself."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -17,6 +17,7 @@ from warehouse.errors import MartError, suggest
 
 _MOST_CANDIDATES = 16
 _INNER_FOLDS = 5
+_SEEDS_AVERAGED = 3
 _ROWS_TO_JUDGE_BY = 1000
 
 
@@ -46,23 +47,34 @@ class Recipe:
 class Model:
     task: Task
     preparation: Preparation
-    estimator: Any
+    estimators: list[Any]
+    """Their outputs are averaged."""
     tuned: dict[str, Any]
     seconds: float
     """Spent on tuning and fitting."""
 
     def outputs(self, features: pd.DataFrame) -> np.ndarray:
-        return self.task.outputs(self.estimator, self.preparation.apply(features))
+        return self.outputs_of_prepared(self.preparation.apply(features))
+
+    def outputs_of_prepared(self, features: pd.DataFrame) -> np.ndarray:
+        return np.mean([self.task.outputs(estimator, features) for estimator in self.estimators], axis=0)
 
 
 def fit_model(rows: Dataset, algorithm: str, recipe: Recipe) -> Model:
     return fit_prepared(*prepare(rows, recipe.steps, recipe.seed), algorithm, recipe)
 
 
-def fit_prepared(rows: Dataset, preparation: Preparation, algorithm: str, recipe: Recipe) -> Model:
+def fit_prepared(
+    rows: Dataset, preparation: Preparation, algorithm: str, recipe: Recipe, tuned: dict[str, Any] | None = None
+) -> Model:
+    """`tuned` is the outcome of an earlier search on these rows."""
     started = perf_counter()
-    tuned = _tune(rows, algorithm, recipe) if recipe.tune else {}
-    return Model(recipe.task, preparation, _fit(rows, algorithm, recipe, tuned), tuned, perf_counter() - started)
+    if tuned is None:
+        tuned = _tune(rows, algorithm, recipe) if recipe.tune else {}
+    # Boosting is a committee already, so averaging away its randomness leaves it the same kind of model.
+    seeds = range(recipe.seed, recipe.seed + (_SEEDS_AVERAGED if recipe.tune and algorithm == "boosting" else 1))
+    estimators = [_fit(rows, algorithm, replace(recipe, seed=seed), tuned) for seed in seeds]
+    return Model(recipe.task, preparation, estimators, tuned, perf_counter() - started)
 
 
 def _fit(rows: Dataset, algorithm: str, recipe: Recipe, tuned: Mapping[str, Any]) -> Any:

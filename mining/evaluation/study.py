@@ -73,8 +73,7 @@ class Study:
     def refit(self, algorithm: str) -> Model:
         """The model of the first split, again."""
         [tuned] = [result.trials[0].tuned for result in self.results if result.algorithm == algorithm]
-        recipe = replace(self.recipe, settings={**self.recipe.settings, **tuned}, tune=False)
-        return fit_prepared(*_prepared(self.dataset, self.splits[0], recipe), algorithm, recipe)
+        return fit_prepared(*_prepared(self.dataset, self.splits[0], self.recipe), algorithm, self.recipe, tuned)
 
 
 def run_study(
@@ -133,7 +132,7 @@ def _trial(train: Dataset, preparation: Preparation, test: Dataset, algorithm: s
     model = fit_prepared(train, preparation, algorithm, recipe)
     outputs = model.outputs(test.features)
     return Trial(
-        task.score(task.truth(train), task.outputs(model.estimator, train.features)),
+        task.score(task.truth(train), model.outputs_of_prepared(train.features)),
         task.score(task.truth(test), outputs),
         outputs,
         model.seconds,

@@ -96,7 +96,7 @@ def coefficient_table(dataset: Dataset, algorithms: Sequence[str], recipe: Recip
     """Of least-squares algorithms, fitted to all the rows."""
     records = []
     for algorithm in algorithms:
-        fitted = fit_model(dataset, algorithm, recipe).estimator
+        [fitted] = fit_model(dataset, algorithm, recipe).estimators
         records += [{"algorithm": algorithm} | asdict(coefficient) for coefficient in fitted.coefficients()]
     note = "Fitted to all the rows. A category is measured against the one of its column that is not listed."
     return table_of(records, [note], coefficient="", std_error="", p_value="0.000")

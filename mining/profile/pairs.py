@@ -5,8 +5,9 @@ from itertools import combinations
 from math import isfinite
 from typing import Literal
 
-from mining.profile.columns import ColumnProfile
-from warehouse.database import Connection, fetch, scalar
+from duckdb import DuckDBPyRelation as Relation
+
+from mining.profile.columns import ColumnProfile, ask
 
 
 @dataclass(frozen=True)
@@ -20,26 +21,26 @@ class Pair:
     """For the correlation ratio: the categories with the highest and the lowest mean, and those means."""
 
 
-def measure_pairs(con: Connection, rows: str, columns: list[ColumnProfile]) -> list[Pair]:
+def measure_pairs(rows: Relation, columns: list[ColumnProfile]) -> list[Pair]:
     """Strongest first. A missing category counts as a category; a missing number is left out of its pairs."""
     numbers = [column for column in columns if column.spread]
     nominals = [column for column in columns if not column.spread]
-    pairs = _correlations(con, rows, numbers)
+    pairs = _correlations(rows, numbers)
     if nominals:
-        _count_cells(con, rows, nominals, numbers)
-        pairs += [pair for index, nominal in enumerate(nominals) for pair in _ratios(con, index, nominal, numbers)]
+        _count_cells(rows, nominals, numbers)
+        pairs += [pair for index, nominal in enumerate(nominals) for pair in _ratios(rows, index, nominal, numbers)]
         pairs += [
-            Pair(nominals[one].name, nominals[other].name, "cramers v", _cramers_v(con, one, other))
+            Pair(nominals[one].name, nominals[other].name, "cramers v", _cramers_v(rows, one, other))
             for one, other in combinations(range(len(nominals)), 2)
         ]
     return sorted(pairs, key=lambda pair: -abs(pair.value))
 
 
-def _correlations(con: Connection, rows: str, numbers: list[ColumnProfile]) -> list[Pair]:
+def _correlations(rows: Relation, numbers: list[ColumnProfile]) -> list[Pair]:
     pairs = list(combinations(numbers, 2))
     if not pairs:
         return []
-    [values] = fetch(con, f"SELECT {', '.join(f'corr({one.sql}, {other.sql})' for one, other in pairs)} FROM {rows}")
+    [values] = ask(rows, f"SELECT {', '.join(f'corr({one.sql}, {other.sql})' for one, other in pairs)} FROM profiled")
     return [
         Pair(one.name, other.name, "pearson", min(max(value, -1.0), 1.0))
         for (one, other), value in zip(pairs, values, strict=True)
@@ -47,7 +48,7 @@ def _correlations(con: Connection, rows: str, numbers: list[ColumnProfile]) -> l
     ]
 
 
-def _count_cells(con: Connection, rows: str, nominals: list[ColumnProfile], numbers: list[ColumnProfile]) -> None:
+def _count_cells(rows: Relation, nominals: list[ColumnProfile], numbers: list[ColumnProfile]) -> None:
     """One scan, grouped by all the nominal columns at once, answers every pair that has one."""
     keys = [f"{column.sql} AS k{index}" for index, column in enumerate(nominals)]
     sums = [
@@ -56,13 +57,13 @@ def _count_cells(con: Connection, rows: str, nominals: list[ColumnProfile], numb
         if column.spread
     ]
     selected = ", ".join([*keys, "count(*) AS n", *sums])
-    con.execute(f"CREATE OR REPLACE TEMP TABLE profile_cells AS SELECT {selected} FROM {rows} GROUP BY ALL")
+    ask(rows, f"CREATE OR REPLACE TEMP TABLE profile_cells AS SELECT {selected} FROM profiled GROUP BY ALL")
 
 
-def _ratios(con: Connection, key: int, nominal: ColumnProfile, numbers: list[ColumnProfile]) -> list[Pair]:
+def _ratios(rows: Relation, key: int, nominal: ColumnProfile, numbers: list[ColumnProfile]) -> list[Pair]:
     """The root of the share of a number's variance that lies between the categories."""
     sums = "".join(f", sum(n{index}), sum(s{index})" for index in range(len(numbers)))
-    groups = fetch(con, f"SELECT k{key}::VARCHAR{sums} FROM profile_cells GROUP BY 1 ORDER BY 1")
+    groups = ask(rows, f"SELECT k{key}::VARCHAR{sums} FROM profile_cells GROUP BY 1 ORDER BY 1")
     pairs = []
     for index, number in enumerate(numbers):
         assert number.spread and number.spread.variance
@@ -76,9 +77,9 @@ def _ratios(con: Connection, key: int, nominal: ColumnProfile, numbers: list[Col
     return pairs
 
 
-def _cramers_v(con: Connection, one: int, other: int) -> float:
-    squared = scalar(
-        con,
+def _cramers_v(rows: Relation, one: int, other: int) -> float:
+    [(squared,)] = ask(
+        rows,
         f"""
         SELECT (sum(n::DOUBLE * n / across / down) - 1) / (least(sum(n / across), sum(n / down)) - 1)
         FROM (SELECT n, sum(n) OVER (PARTITION BY a) AS across, sum(n) OVER (PARTITION BY b) AS down

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mining.profile.columns import ColumnProfile, profile_column
+from duckdb import DuckDBPyRelation as Relation
+
+from mining.profile.columns import ColumnProfile, ask, profile_column
 from mining.profile.pairs import Pair, measure_pairs
 from mining.spelling import as_text, positive_class
-from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError
 from warehouse.sql import ident, literal
 from warehouse.table import Table
@@ -29,25 +30,25 @@ class Profile:
     notes: list[str]
 
 
-def profile_table(
-    con: Connection, rows: str, target: str | None = None, positive: str | None = None, nominal: Collection[str] = ()
+def profile_rows(
+    rows: Relation, target: str | None = None, positive: str | None = None, nominal: Collection[str] = ()
 ) -> Profile:
-    """`rows` names a table or a view. `nominal` names the columns of numbers that are really categories."""
-    count = scalar(con, f"SELECT count(*) FROM {rows}")
+    """`nominal` names the columns of numbers that are really categories."""
+    [(count,)] = ask(rows, "SELECT count(*) FROM profiled")
     if not count:
         raise DataError("There are no rows to profile.")
-    described = (_unprofiled(name, kind, name in nominal) for name, kind, *_ in fetch(con, f"DESCRIBE {rows}"))
-    columns = [profile_column(con, rows, column) for column in described]
+    described = (_unprofiled(name, kind, name in nominal) for name, kind, *_ in ask(rows, "DESCRIBE profiled"))
+    columns = [profile_column(rows, column) for column in described]
     varied = [column for column in columns if column.distinct + (not column.spread and 0 < column.present < count) > 1]
     # With nearly a category for each row, any column would seem to follow from it.
     most_categories = min(_MOST_CATEGORIES_PAIRED, max(2, count // 2))
     pairable = [c for c in varied if c.spread or (c.kind == "nominal" and c.distinct <= most_categories)]
     paired = sorted(pairable, key=lambda column: column.name != target)[:_MOST_PAIRED]
     if paired and paired[0].name == target and paired[0].distinct == 2:
-        paired[0], positive = _as_indicator(con, rows, paired[0], positive)
+        paired[0], positive = _as_indicator(rows, paired[0], positive)
     else:
         positive = None
-    pairs = measure_pairs(con, rows, paired)
+    pairs = measure_pairs(rows, paired)
     redundant = [p for p in pairs if abs(p.value) >= _REDUNDANT]
     listings = {
         "Constant or empty": [column.name for column in columns if column not in varied],
@@ -127,11 +128,11 @@ def _unprofiled(name: str, sql_type: str, nominal: bool) -> ColumnProfile:
     return ColumnProfile(name, "date" if sql_type.startswith(("DATE", "TIMESTAMP")) else "nominal", column)
 
 
-def _as_indicator(con: Connection, rows: str, target: ColumnProfile, named: str | None) -> tuple[ColumnProfile, str]:
+def _as_indicator(rows: Relation, target: ColumnProfile, named: str | None) -> tuple[ColumnProfile, str]:
     labels, counts = zip(*sorted(target.commonest), strict=True)
     positive = positive_class(labels, counts, named)
     indicator = replace(target, kind="numeric", sql=f"({target.sql} = {literal(positive)})::TINYINT")
-    return profile_column(con, rows, indicator), as_text(positive)
+    return profile_column(rows, indicator), as_text(positive)
 
 
 def _relation(profile: Profile, pair: Pair) -> str | None:

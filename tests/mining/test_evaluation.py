@@ -139,6 +139,14 @@ def test_tuning_finds_the_depth_that_the_data_needs():
     assert fit_model(rows, "adaboost", replace(BINARY, tune=True, settings={"n_estimators": 10})).tuned["max_depth"] > 1
 
 
+def test_a_tuned_model_can_be_fitted_again():
+    recipe = replace(BINARY, tune=True, settings={"n_estimators": 3, "max_leaf_nodes": 4})
+    study = run_study(signal(100), ["boosting"], recipe, Protocol())
+    assert study.refit("boosting").outputs(study.dataset.features.iloc[study.tested]) == pytest.approx(
+        study.results[0].outputs
+    )
+
+
 def test_importance_ranks_the_attributes_and_gives_their_direction():
     found = permutation_importance(fit_model(signal(1500), "logistic", BINARY), signal(1500, seed=1))
     assert (found[0].attribute, found[-1].attribute) == ("up", "noise")

@@ -3,14 +3,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from mining.profile import column_table, profile_table
+from mining.profile import column_table, profile_rows
 from warehouse.database import connect
 
 
 def profile(frame, target=None):
     with connect() as con:
-        con.register("rows", frame)
-        return profile_table(con, "rows", target)
+        return profile_rows(con.from_df(frame), target)
 
 
 def by_column(found):

@@ -16,7 +16,7 @@ from mart.cli.mine.options import (
     source_options,
     with_notes_shown,
 )
-from mart.cli.output import prints_table
+from mart.cli.output import note, prints_table
 from mart.datasets import Source, load_dataset
 from mart.output.files import file_format, require_folder, save
 from mart.reports import save_report
@@ -76,6 +76,8 @@ def cluster(
         file_format(assignments)
         require_folder(assignments)
     dataset = with_notes_shown(load_dataset(source, clients=True))
+    if source.data and not source.target:
+        note("If one of the columns is an outcome, name it with --target to keep it out of the segments.")
     found = segment(dataset, algorithm, k, Settings(**given), steps)
     if assignments:
         save(as_result(_assigned(found)), assignments)
