@@ -14,7 +14,7 @@ from mining.clustering.rules import Fuzzy, Kernel, KernelMeans, Mixture, Nearest
 
 _RESTARTS = 10
 _MOST_ROUNDS = 300
-_WIDENINGS = (256, 64, 16, 4, 1)
+_WIDENINGS = (256, 32, 4, 1)
 
 
 def k_means(points: np.ndarray, k: int, seed: int) -> cluster.KMeans:
@@ -122,8 +122,9 @@ class KernelKMeans(Clusterer):
         for _ in range(_MOST_ROUNDS):
             members = labels[:, None] == np.unique(labels)
             weights = members / members.sum(axis=0)
-            rule = KernelMeans(kernel, self.points, weights, (weights * (similarities @ weights)).sum(axis=0))
-            before, labels = labels, rule.nearest(similarities)
+            products = similarities @ weights
+            rule = KernelMeans(kernel, self.points, weights, (weights * products).sum(axis=0))
+            before, labels = labels, rule.nearest(products)
             if np.array_equal(before, labels):
                 break
         return Converged(rule, labels, float(similarities.trace() - members.sum(axis=0) @ rule.squared_lengths))
@@ -140,7 +141,8 @@ class KernelKMeans(Clusterer):
         """
         start = k_means(normalize(self._spectrum[:, -k:]), k, self.settings.seed).labels_
         kernels = (Kernel("rbf", self._narrow.gamma / by) for by in ((1,) if self.settings.gamma else _WIDENINGS))
-        ends = (self.improve(kernel, kernel(self.points, self.points), start) for kernel in kernels)
+        squared = self.distances**2
+        ends = (self.improve(kernel, np.exp(-kernel.gamma * squared), start) for kernel in kernels)
         return max(ends, key=lambda end: np.sum(end.labels == start)).rule
 
     @cached_property

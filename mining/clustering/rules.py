@@ -75,10 +75,11 @@ class KernelMeans:
 
     def assign(self, points: np.ndarray) -> np.ndarray:
         blocks = np.array_split(points, len(points) // _KERNEL_BLOCK_ROWS + 1)
-        return np.concatenate([self.nearest(self.kernel(block, self.points)) for block in blocks])
+        return np.concatenate([self.nearest(self.kernel(block, self.points) @ self.weights) for block in blocks])
 
-    def nearest(self, similarities: np.ndarray) -> np.ndarray:
-        return (self.squared_lengths - 2 * similarities @ self.weights).argmin(axis=1)
+    def nearest(self, products: np.ndarray) -> np.ndarray:
+        """From each point's inner product with each mean."""
+        return (self.squared_lengths - 2 * products).argmin(axis=1)
 
 
 Rule = Nearest | Fuzzy | Mixture | KernelMeans

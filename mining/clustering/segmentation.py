@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from mining.clustering.algorithms import CLUSTERERS
 from mining.clustering.base import Clusterer, Refinable, Settings
@@ -60,7 +61,8 @@ def segment(
     shuffled = np.random.default_rng(settings.seed).permutation(len(features))
     clusterer = CLUSTERERS[algorithm](space.place(features.iloc[np.sort(shuffled[: settings.sample])]), settings)
     fitted_on = len(clusterer.points)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # The work is many small products, on which threads mostly wait for each other.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         rule, candidates = _best_rule(clusterer, k)
         if isinstance(clusterer, Refinable) and fitted_on < len(features):
             more = np.sort(shuffled[: clusterer.most_rows])
