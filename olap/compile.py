@@ -1,0 +1,226 @@
+"""From a plan to one SQL statement.
+
+Its columns are the query's levels, then GROUPING, then the measures.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from olap.inventory import inventory
+from olap.plan import Plan, Scan
+from olap.query import And, Between, Filter, In, Not, Or, Query, conjuncts, filtered_levels
+from olap.states import State, columns_used, from_rows, from_states, with_filter
+from warehouse import star
+from warehouse.model import Cube, Fact, Measure
+from warehouse.snapshot import Snapshot
+from warehouse.sql import ident, literal, literals
+
+GROUPING = "_grouping"
+"""As SQL's GROUPING(levels...): a bit for each level that the row sums over, the first level's being the highest."""
+
+
+def grouping_of(levels: Sequence[str], grouped: Iterable[str]) -> int:
+    grouped = set(grouped)
+    return sum(1 << bit for bit, level in enumerate(reversed(levels)) if level not in grouped)
+
+
+def distinct_sets(query: Query) -> dict[int, tuple[str, ...]]:
+    levels = query.levels
+    return {grouping_of(levels, grouped): grouped for grouped in query.sets}
+
+
+def compile_plan(snapshot: Snapshot, plan: Plan) -> str:
+    query = plan.query
+    selects = [select for scan in plan.scans for select in _Selects(snapshot, query, scan).write()]
+    rows = selects[0]
+    keys = [*map(ident, query.levels), GROUPING]
+    if len(selects) > 1:
+        # Each measure comes from one scan, so merging on the keys drills across facts without repeating any.
+        merged = [f"max({ident(m.name)}) AS {ident(m.name)}" for scan in plan.scans for m in scan.measures]
+        union = "\nUNION ALL BY NAME\n".join(f"({select})" for select in selects)
+        rows = f"SELECT {', '.join([*keys, *merged])}\nFROM ({union})\nGROUP BY {', '.join(keys)}"
+    values = [f"{value_sql(plan.cube, plan.cube.measure(name))} AS {ident(name)}" for name in query.measures]
+    return f"SELECT {', '.join([*keys, *values])}\nFROM ({rows})"
+
+
+def value_sql(cube: Cube, measure: Measure) -> str:
+    """A measure over columns named after the base measures. Dividing by zero gives an empty cell."""
+    if measure.function != "formula":
+        return f"coalesce({ident(measure.name)}, 0)" if measure.function in ("count", "distinct") else ident(measure.name)
+
+    def expand(word: re.Match[str]) -> str:
+        part = cube.measures.get(word[0].strip('"').lower())
+        return value_sql(cube, part) if part else word[0]
+
+    formula = re.sub(r"""'[^']*'|"\w+"|\b\w+\b(?!\s*\()""", expand, measure.of)
+    return f"CASE WHEN isfinite({formula}) THEN {formula} END" if "/" in measure.of else f"({formula})"
+
+
+def filter_sql(fact: Fact, filter: Filter, as_is: bool = False) -> str:
+    """A condition on flat rows, in which as-is levels go by their `star.as_is_name`."""
+    match filter:
+        case And(parts=()):
+            return "TRUE"
+        case Or(parts=()) | In(members=()):
+            return "FALSE"
+        case And() | Or():
+            joiner = " AND " if isinstance(filter, And) else " OR "
+            return joiner.join(f"({filter_sql(fact, part, as_is)})" for part in filter.parts)
+        case Not():
+            inner = filter_sql(fact, filter.part, as_is)
+            never_null = all(fact.fields[level].column.unknown for level in filtered_levels(filter))
+            return f"NOT ({inner})" if never_null else f"({inner}) IS NOT TRUE"
+        case Between():
+            column, unknown = level_sql(fact, filter.level, as_is), fact.fields[filter.level].column.unknown
+            ends = [(">=", filter.low), ("<=", filter.high), ("<>", unknown)]
+            tests = [f"{column} {test} {literal(end)}" for test, end in ends if end is not None]
+            return " AND ".join(tests) or f"{column} IS NOT NULL"
+    columns = [level_sql(fact, level, as_is) for level in filter.levels]
+    tests = [
+        " AND ".join(f"{column} IS NOT DISTINCT FROM {literal(key)}" for column, key in zip(columns, keys, strict=True))
+        for keys in filter.members
+        if None in keys
+    ]
+    if known := [keys for keys in filter.members if None not in keys]:
+        if len(columns) == 1:
+            tests.append(f"{columns[0]} IN ({literals(key for (key,) in known)})")
+        elif len(known) == 1:
+            tests.append(" AND ".join(f"{c} = {literal(key)}" for c, key in zip(columns, known[0], strict=True)))
+        else:
+            paths = ", ".join(f"({literals(keys)})" for keys in known)
+            tests.append(f"({', '.join(columns)}) IN (VALUES {paths})")
+    return " OR ".join(tests)
+
+
+def level_sql(fact: Fact, level: str, as_is: bool) -> str:
+    return ident(star.as_is_name(level) if as_is and fact.fields[level].varies else level)
+
+
+def filtered_rows(
+    snapshot: Snapshot, fact: Fact, levels: Sequence[str], columns: Sequence[str], filter: Filter, as_is: bool
+) -> tuple[str, str | None]:
+    """The FROM and WHERE text for the fact rows that pass, with `levels` (see `level_sql`) and `columns`; and the
+    column of their weights, if they have any. A fact appears once for each combination of the levels that it has."""
+    every_level = [*levels, *filtered_levels(filter)]
+    now = [level for level in every_level if as_is and fact.fields[level].varies]
+    then = [*(level for level in every_level if level not in now), *columns]
+    rows = f"({star.flat_rows(fact, then, as_is=now, today=snapshot.latest)})"
+    where = _where(fact, filter, as_is)
+    fields = [fact.fields[level] for level in every_level]
+    if not any(field.multiplies for field in fields):
+        return rows + where, None
+    kept = ", ".join(dict.fromkeys([star.ROW_ID, *(level_sql(fact, n, as_is) for n in levels), *map(ident, columns)]))
+    weighted = star.weighted_roles(fields)
+    if weighted:
+        # A link is repeated for each value of another many-valued level, and must weigh once.
+        rows, where = f"(SELECT DISTINCT {kept}, {star.LINK_ID}, {star.WEIGHT} FROM {rows}{where})", ""
+    once = f"(SELECT {kept}, sum({star.WEIGHT}) AS {star.WEIGHT} FROM {rows}{where} GROUP BY {kept})"
+    return once, star.WEIGHT if weighted else None
+
+
+def _where(fact: Fact, filter: Filter, as_is: bool) -> str:
+    return f"\nWHERE {filter_sql(fact, filter, as_is)}" if conjuncts(filter) else ""
+
+
+@dataclass(frozen=True)
+class _Selects:
+    """The SELECTs that one scan needs."""
+
+    snapshot: Snapshot
+    query: Query
+    scan: Scan
+
+    def write(self) -> list[str]:
+        sets = distinct_sets(self.query)
+        if self.scan.bitmaps:
+            return [self._from_bitmaps()]
+        if self.scan.measures[0].over_time:
+            return [self._semi_additive(grouped) for grouped in sets.values()]
+        if any(self.scan.fact.fields[level].multiplies for level in self.query.levels):
+            # A total is not the sum of rows that share facts, so each grouping set reads the facts for itself.
+            return [self._aggregate([grouped]) for grouped in sets.values()]
+        return [self._aggregate(list(sets.values()))]
+
+    def _aggregate(self, sets: list[tuple[str, ...]]) -> str:
+        grouped = [level for level in self.query.levels if any(level in levels for levels in sets)]
+        rows, weight = self._rows(grouped, self.query.filter)
+        values = [f"{self._value(measure, weight)} AS {ident(measure.name)}" for measure in self.scan.measures]
+        if len(sets) == 1:
+            return self._select(sets[0], values, rows)
+        keys = [f"{self._level(level)} AS {ident(level)}" for level in grouped]
+        grouping = f"grouping({self._levels(grouped)}) AS {GROUPING}"
+        listed = ", ".join(f"({self._levels(levels)})" for levels in sets)
+        return f"SELECT {', '.join([*keys, grouping, *values])}\nFROM {rows}\nGROUP BY GROUPING SETS ({listed})"
+
+    def _semi_additive(self, grouped: tuple[str, ...]) -> str:
+        """Every member of a period is read on the same dates, so that members still add up to their total."""
+        fact, moment = self.scan.fact, ident(self.scan.fact.grain)
+
+        def is_time(level: str) -> bool:
+            return fact.fields[level].date_key == "date_key"
+
+        period = [level for level in grouped if is_time(level)]
+        when = And(tuple(part for part in conjuncts(self.query.filter) if all(map(is_time, filtered_levels(part)))))
+        ends = f"min({moment}) AS _first, max({moment}) AS _last, count(DISTINCT {moment}) AS _dates"
+        keys = [f"{ident(level)} AS _period_{n}" for n, level in enumerate(period)]
+        periods = f"SELECT {', '.join([*keys, ends])} FROM {self._rows([*period, fact.grain], when)[0]} GROUP BY ALL"
+        same = [f"{ident(level)} IS NOT DISTINCT FROM _period_{n}" for n, level in enumerate(period)]
+        rows, weight = self._rows([*grouped, fact.grain], self.query.filter)
+        values = []
+        for measure in self.scan.measures:
+            state = State("sum", measure.of, measure.where)
+            if self.scan.cuboid:
+                state = State("sum", self._kept(state))
+            if measure.over_time == "average":
+                value = f"{state.over_rows(weight)} / max(_dates)"
+            else:
+                where = f"{moment} = _{measure.over_time} AND ({state.where or 'TRUE'})"
+                value = with_filter(state._replace(where=None).over_rows(weight), where)
+            values.append(f"{value} AS {ident(measure.name)}")
+        return self._select(grouped, values, f"(FROM {rows}) JOIN ({periods}) ON {' AND '.join(same) or 'TRUE'}")
+
+    def _from_bitmaps(self) -> str:
+        from olap.bitmaps import count_members
+
+        [measure] = self.scan.measures
+        rows = count_members(self.snapshot, self.scan.fact, measure.of, self.query)
+        levels = self.query.levels
+        types = [*(self._type(level) for level in levels), "INTEGER", "BIGINT"]
+        lists = [
+            f"unnest(CAST({literal([row[n] for row in rows])} AS {kind}[])) AS {ident(name)}"
+            for n, (name, kind) in enumerate(zip([*levels, GROUPING, measure.name], types, strict=True))
+        ]
+        return f"SELECT {', '.join(lists)}"
+
+    def _select(self, grouped: Sequence[str], values: list[str], rows: str) -> str:
+        levels = self.query.levels
+        keys = [f"{self._level(level) if level in grouped else 'NULL'} AS {ident(level)}" for level in levels]
+        grouping = f"{grouping_of(levels, grouped)} AS {GROUPING}"
+        group_by = f"\nGROUP BY {self._levels(grouped)}" if grouped else ""
+        return f"SELECT {', '.join([*keys, grouping, *values])}\nFROM {rows}{group_by}"
+
+    def _rows(self, levels: Sequence[str], filter: Filter) -> tuple[str, str | None]:
+        fact, as_is = self.scan.fact, self.query.as_is
+        if self.scan.cuboid:
+            return self.scan.cuboid.table + _where(fact, filter, as_is), None
+        return filtered_rows(self.snapshot, fact, levels, columns_used(fact, self.scan.measures), filter, as_is)
+
+    def _value(self, measure: Measure, weight: str | None) -> str:
+        if not self.scan.cuboid:
+            return from_rows(measure, weight)
+        value = from_states(measure, lambda state: f"{state.combine}({self._kept(state)})")
+        return f"CAST({value} AS BIGINT)" if measure.function == "count" else value
+
+    def _kept(self, state: State) -> str:
+        return ident(str(inventory(self.snapshot, self.scan.fact.name).column(state)))
+
+    def _type(self, level: str) -> str:
+        field = self.scan.fact.fields[level]
+        return "INTEGER" if field.home == "date" and field.source == "year" else field.column.sql_type
+
+    def _level(self, level: str) -> str:
+        return level_sql(self.scan.fact, level, self.query.as_is)
+
+    def _levels(self, levels: Iterable[str]) -> str:
+        return ", ".join(map(self._level, levels))

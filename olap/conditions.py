@@ -1,0 +1,182 @@
+"""From the slices and dices that users type to filters on keys."""
+
+import re
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from olap.members import Member, among, key_text, members
+from olap.query import And, Between, Filter, In, Not, Or, conditions, conjuncts, filtered_levels, holds
+from olap.request import Condition
+from warehouse import calendar
+from warehouse.database import fetch
+from warehouse.errors import QueryError, suggest
+from warehouse.model import UNKNOWN, Cube, Fact, Level
+from warehouse.snapshot import Snapshot
+
+_CALENDAR_FORMS = {
+    "year": (r"(\d{4})", "{:04}", "2008"),
+    "quarter": (r"(\d{4})-?Q([1-4])", "{:04}-Q{}", "2008-Q2"),
+    "month": (r"(\d{4})-(0?[1-9]|1[0-2])", "{:04}-{:02}", "2008-05"),
+    "day": (r"(\d{4})-(\d\d?)-(\d\d?)", "{:04}-{:02}-{:02}", "2008-05-05"),
+    "week": (r"(\d{4})-?W(0?[1-9]|[1-4]\d|5[0-3])", "{:04}-W{:02}", "2008-W19"),
+}
+_ITEM = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?:,|$)|([^,]*)(?:,|$)')
+
+
+def parse_slice(text: str) -> Condition:
+    """`LEVEL=MEMBER`, where the member is everything after the first `=`."""
+    level, equals, member = text.partition("=")
+    if not equals:
+        raise QueryError(f"'{text}' must be written LEVEL=MEMBER, as in year=2009.")
+    return Condition(level.strip().removesuffix("!").strip(), (member,), negated=level.strip().endswith("!"))
+
+
+def parse_dice(text: str) -> Condition:
+    """`LEVEL=A,B`, `LEVEL=A..B` or `LEVEL!=A`. A member in double quotes may hold commas and dots.
+
+    >>> condition = parse_dice('job!="a, b",c..d')
+    >>> condition.members, condition.ranges, condition.negated
+    (('a, b',), (('c', 'd'),), True)
+    """
+    whole = parse_slice(text)
+    names, ranges = [], []
+    for quoted, bare in _ITEM.findall(whole.members[0]):
+        if ".." in bare:
+            low, _, high = bare.rpartition("..")
+            ranges.append((low.strip(), high.strip()))
+        elif name := quoted.replace('""', '"') or bare.strip():
+            names.append(name)
+    if not names and not ranges:
+        raise QueryError(f"'{text}' names no member. Write LEVEL=A,B or LEVEL=A..B or LEVEL!=A.")
+    return Condition(whole.level, tuple(names), tuple(ranges), whole.negated, whole.members[0])
+
+
+def resolve(snapshot: Snapshot, cube: Cube, given: Iterable[Condition]) -> Filter:
+    return And(tuple(_resolve(snapshot, cube, condition) for condition in given))
+
+
+def _resolve(snapshot: Snapshot, cube: Cube, condition: Condition) -> Filter:
+    level = cube.level(condition.level)
+    names, ranges = condition.members, condition.ranges
+    parts: list[Filter] = []
+    if level.field.home == "date" and level.field.source in _CALENDAR_FORMS:
+        parts += [In((level.name,), tuple((_calendar_key(level, name),) for name in names))] if names else []
+        for low, high in ranges:
+            ends = [_calendar_key(level, end) if end else None for end in (low, high)]
+            if UNKNOWN in (low, high) or (None not in ends and ends[0] > ends[1]):  # type: ignore[operator]
+                raise _backwards(level, low, high)
+            parts.append(Between(level.name, *ends))
+    else:
+        if condition.typed and _index(snapshot, cube, level).get(condition.typed.strip()):
+            names, ranges = (condition.typed,), ()
+        if names:
+            parts.append(among(level, (member for name in names for member in find(snapshot, cube, level, name))))
+        parts += [_range(snapshot, cube, level, low, high) for low, high in ranges]
+    chosen = parts[0] if len(parts) == 1 else Or(tuple(parts))
+    return Not(chosen) if condition.negated else chosen
+
+
+def find(snapshot: Snapshot, cube: Cube, level: Level, name: str) -> list[Member]:
+    """The members of that name or key: several, where parents have children named alike."""
+    index = _index(snapshot, cube, level)
+    name = name.strip()
+    cycle = name[:3].lower() if level.field.home == "date" and name.isalpha() and name.lower() != UNKNOWN else None
+    if found := index.get(name) or index.get(("folded", name.casefold())) or index.get(cycle):
+        return found
+    if name.lower() == UNKNOWN:
+        return []
+    known = (member.name for member in members(snapshot, cube, level))
+    raise QueryError(f"The level {level.name} has no member '{name}'. {suggest(name, known)}".strip())
+
+
+def _index(snapshot: Snapshot, cube: Cube, level: Level) -> dict[Any, list[Member]]:
+    def build() -> dict[Any, list[Member]]:
+        index: dict[Any, list[Member]] = {}
+        for member in members(snapshot, cube, level):
+            for name in {member.name, key_text(member.keys[-1])}:
+                index.setdefault(name, []).append(member)
+                index.setdefault(("folded", name.casefold()), []).append(member)
+        return index
+
+    return snapshot.cached(("member index", cube.name, level.hierarchy.name, level.name), build)
+
+
+def _range(snapshot: Snapshot, cube: Cube, level: Level, low: str, high: str) -> Filter:
+    if level.column.type in ("integer", "number", "decimal") and all(_is_number(end) for end in (low, high) if end):
+        ends = [(int(end) if end.lstrip("-").isdigit() else float(end)) if end else None for end in (low, high)]
+        if low and high and float(low) > float(high):
+            raise _backwards(level, low, high)
+        return Between(level.name, *ends)
+    known = [member for member in members(snapshot, cube, level) if member.keys[-1] not in (None, UNKNOWN)]
+    first, last = (find(snapshot, cube, level, end) if end else known for end in (low, high))
+    if not first or not last or first[0] not in known or last[-1] not in known:
+        raise _backwards(level, low, high)
+    if len(level.path) > 1 and not level.column.order and not level.column.label and not level.column.members:
+        # Names repeat under every parent, as Q1..Q2 does in each year.
+        return Between(level.name, first[0].keys[-1] if low else None, last[0].keys[-1] if high else None)
+    start, stop = known.index(first[0]), known.index(last[-1])
+    if start > stop:
+        raise _backwards(level, low, high)
+    return among(level, known[start : stop + 1])
+
+
+def _is_number(text: str) -> bool:
+    return bool(re.fullmatch(r"-?\d+(\.\d+)?", text))
+
+
+def _backwards(level: Level, low: str, high: str) -> QueryError:
+    return QueryError(f"The range {low}..{high} of {level.name} must run from an earlier known member to a later one.")
+
+
+def _calendar_key(level: Level, name: str) -> Any:
+    """Any well-formed period is a member, whether or not the data reaches it."""
+    kind = level.field.source
+    pattern, form, example = _CALENDAR_FORMS[kind]
+    if name.strip().lower() == UNKNOWN:
+        return level.column.unknown
+    if match := re.fullmatch(pattern, name.strip(), re.IGNORECASE):
+        text = form.format(*map(int, match.groups()))
+        try:
+            return int(text) if kind == "year" else date.fromisoformat(text) if kind == "day" else text
+        except ValueError:
+            pass
+    hint = f" Did you mean month_of_year={name[:3].lower()}?" if name[:3].lower() in calendar.MONTHS else ""
+    raise QueryError(f"The level {level.name} has no member '{name}'. Its members look like {example}.{hint}")
+
+
+def check_time_filter(snapshot: Snapshot, fact: Fact, filter: Filter) -> list[str]:
+    """Refuse a filter that cuts through periods which the data does not divide, and count the undated rows left out."""
+    partial = snapshot.state.get("partial_dates", {}).get(fact.name)
+    tests = [
+        (name, test)
+        for test in conditions(filter)
+        if (name := test.level if isinstance(test, Between) else test.levels[0]) in fact.fields
+        and fact.fields[name].date_key == "date_key"
+    ]
+    if not partial or not tests:
+        return []
+    result = snapshot.con.execute(f"SELECT * FROM dim_date WHERE date_key IN ({', '.join(partial)})")
+    names = [column[0] for column in result.description]
+    undated = 0
+    for keys in (dict(zip(names, row, strict=True)) for row in result.fetchall()):
+        blind = [(name, test) for name, test in tests if keys[name] in (None, UNKNOWN) and not holds(test, keys)]
+        for name, test in blind if keys["year"] else ():
+            if any(holds(test, day) for day in _days_of(snapshot, keys["date_key"] // 100)):
+                raise QueryError(
+                    f"The filter on {name} is finer than the data: rows in {keys['month']} have a month but no day. "
+                    "Filter by month, quarter or year instead."
+                )
+        if blind and not keys["year"] and not all(holds(part, keys) for part in _time_parts(fact, filter)):
+            undated += partial[str(keys["date_key"])]
+    return [f"The time filter left out {undated:,} undated rows."] if undated else []
+
+
+def _time_parts(fact: Fact, filter: Filter) -> list[Filter]:
+    return [p for p in conjuncts(filter) if all(fact.fields[n].date_key == "date_key" for n in filtered_levels(p))]
+
+
+def _days_of(snapshot: Snapshot, month: int) -> list[dict[str, Any]]:
+    sql = f"SELECT day, week, weekday FROM dim_date WHERE date_key BETWEEN {month}01 AND {month}31"
+    rows = snapshot.cached(("days", month), lambda: fetch(snapshot.con, sql))
+    return [{"day": day, "week": week, "weekday": weekday} for day, week, weekday in rows]

@@ -1,0 +1,189 @@
+"""Publishing. Nobody writes the published file: a change is made to a copy, which then takes its place."""
+
+import fcntl
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from warehouse import catalogue
+from warehouse.database import Connection, connect, scalar
+from warehouse.errors import MartError
+from warehouse.model import Settings
+from warehouse.sql import literal
+
+DATABASE = "mart.duckdb"
+UNDOABLE = ("load", "undo")
+
+
+class Locked(MartError):
+    """Another process is changing the mart."""
+
+
+@dataclass
+class Draft:
+    """The next generation, being written."""
+
+    con: Connection
+    generation: int
+    scratch: Path
+    is_new: bool
+    summary: str = ""
+    discard: bool = False
+    """Set when it turns out that there is nothing to publish."""
+
+
+class Generations:
+    def __init__(self, folder: Path) -> None:
+        self.link = folder / DATABASE
+        self.home = folder / ".mart"
+        self._root = self.home / "generations"
+
+    def published(self) -> Path | None:
+        """The file that mart.duckdb points at."""
+        if self.link.is_symlink():
+            return self.link.parent / self.link.readlink()
+        # A copy of the folder made without its links has the database itself here.
+        return self.link if self.link.exists() else None
+
+    def path(self, generation: int) -> Path:
+        return self._root / f"{generation:06}" / DATABASE
+
+    def kept(self) -> list[int]:
+        return sorted(int(path.parent.name) for path in self._root.glob(f"[0-9]*/{DATABASE}"))
+
+    @contextmanager
+    def lock(self, wait: float, on_wait: Callable[[str], None] = lambda _: None) -> Iterator[None]:
+        """The system releases the lock when its holder dies, so none is ever stale."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self.home / "lock").open("a+") as file:
+            deadline, announced = time.monotonic() + wait, False
+            while True:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    file.seek(0)
+                    holder = f"The mart is locked by {file.read() or 'another process'}."
+                    if time.monotonic() >= deadline:
+                        raise Locked(f"{holder} Try again when it has finished.") from None
+                    if not announced:
+                        on_wait(f"{holder} Waiting for it.")
+                        announced = True
+                    time.sleep(0.1)
+            file.truncate(0)
+            command = " ".join([Path(sys.argv[0]).name, *sys.argv[1:]][:4] if "forget" not in sys.argv else ["mart"])
+            file.write(f"process {os.getpid()} ({command}) since {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC")
+            file.flush()
+            yield
+
+    @contextmanager
+    def draft(self, action: str, settings: Settings, base: Path | None, compact: bool = False) -> Iterator[Draft]:
+        """Change a copy of `base` and publish it, unless the block fails. The caller holds the lock.
+
+        `compact` rewrites the file, so that nothing deleted lingers in its free blocks.
+        """
+        parent = self._published_generation()
+        self._remove(lambda generation: generation > (parent or 0))  # left by a run that was killed
+        generation = (parent or 0) + 1
+        with self._workshop(settings, base) as (con, folder):
+            if base is None:
+                catalogue.create(con)
+            draft = Draft(con, generation, folder / "scratch", is_new=base is None)
+            yield draft
+            if draft.discard:
+                return
+            now = datetime.now(UTC).replace(tzinfo=None, microsecond=0)
+            catalogue.append_log(con, catalogue.LogEntry(generation, parent, action, now, draft.summary))
+            catalogue.put(con, "generation", generation)
+            undoable = [entry for entry in catalogue.read_log(con) if entry.action in UNDOABLE]
+            self._seal(con, folder, self.path(generation), settings, compact)
+        self._point_at(self.path(generation))
+        # The parent stays too, for a reader that has followed the link and not yet opened the file.
+        keep = {generation, parent, *(entry.parent for entry in undoable[-settings.keep_loads :])}
+        self._remove(lambda number: number not in keep)
+
+    @contextmanager
+    def rewrite(self, generation: int, settings: Settings) -> Iterator[Connection]:
+        """Change a kept generation, leaving no trace of what it held before. The caller holds the lock."""
+        with self._workshop(settings, self.path(generation)) as (con, folder):
+            yield con
+            self._seal(con, folder, self.path(generation), settings, compact=True)
+
+    @contextmanager
+    def _workshop(self, settings: Settings, base: Path | None) -> Iterator[tuple[Connection, Path]]:
+        folder = self.home / "draft"
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            folder.mkdir(mode=0o700)
+            (folder / "scratch").mkdir()
+            if base:
+                shutil.copyfile(base, folder / DATABASE)
+            # A draft is thrown away after a crash, so it needs neither syncing nor checkpoints until it is sealed.
+            with connect(folder / DATABASE, fsync_mode="none", checkpoint_threshold="1TB", **settings.engine) as con:
+                yield con, folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _seal(self, con: Connection, folder: Path, target: Path, settings: Settings, compact: bool) -> None:
+        file = folder / DATABASE
+        if compact:
+            file = folder / "compact.duckdb"
+            con.execute(f"ATTACH {literal(str(file))} AS compact; COPY FROM DATABASE mart TO compact")
+            con.execute("DETACH compact")
+        con.execute("CHECKPOINT")
+        con.close()
+        if file.with_name(file.name + ".wal").exists():
+            raise MartError("The new generation could not be written out. Check the free space on the disk.")
+        _sync(file)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        for path in (self.home, self._root, target.parent, file):
+            protect(path, settings.group, writable=path != file)
+        file.replace(target)
+        _sync(target.parent)
+        _sync(self._root)
+
+    def _point_at(self, target: Path) -> None:
+        pending = self.home / "link"
+        pending.unlink(missing_ok=True)
+        pending.symlink_to(target.relative_to(self.link.parent))
+        pending.replace(self.link)
+        _sync(self.link.parent)
+
+    def _published_generation(self) -> int | None:
+        published = self.published()
+        if published is None:
+            return None
+        if published != self.link:
+            return int(published.parent.name)
+        with connect(published, access_mode="read_only") as con:
+            return int(scalar(con, "SELECT generation FROM mart_info"))
+
+    def _remove(self, unwanted: Callable[[int], bool]) -> None:
+        for folder in self._root.glob("[0-9]*"):
+            if unwanted(int(folder.name)):
+                shutil.rmtree(folder)
+
+
+def protect(path: Path, group: str | None, writable: bool = True) -> None:
+    """Make a file or folder its owner's alone, or readable by one group too."""
+    owner, members = (0o700, 0o050) if path.is_dir() else (0o600 if writable else 0o400, 0o040)
+    if group:
+        try:
+            shutil.chown(path, group=group)
+        except LookupError as error:
+            raise MartError(f"mart.toml: settings.group names '{group}', which is not a group here.") from error
+    path.chmod(owner | members if group else owner)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,172 @@
+"""The model: mart.toml as frozen values."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from warehouse.errors import ModelError, QueryError, suggest
+from warehouse.model.cubes import Cube, Level, snake_case
+from warehouse.model.read_cubes import read_cube
+from warehouse.model.read_dimensions import read_dimension, read_list
+from warehouse.model.read_facts import read_fact
+from warehouse.model.section import Section
+from warehouse.model.sources import Source, read_source
+from warehouse.model.tables import (
+    UNKNOWN,
+    Column,
+    Dimension,
+    Fact,
+    Field,
+    Hierarchy,
+    Measure,
+    MemberList,
+    Reference,
+    Stored,
+    names_in,
+)
+
+__all__ = [
+    "UNKNOWN",
+    "Column",
+    "Cube",
+    "Dimension",
+    "Fact",
+    "Field",
+    "Hierarchy",
+    "Level",
+    "Measure",
+    "MemberList",
+    "Model",
+    "Reference",
+    "Section",
+    "Settings",
+    "Source",
+    "Stored",
+    "names_in",
+    "parse_model",
+    "read_model_text",
+]
+
+# These sections are read by the packages that they configure.
+_DELEGATED = ("mining", "nightly", "serve")
+_STAR = ("timezone", "fiscal_year_starts", "dimensions", "lists", "facts", "cubes")
+
+
+@dataclass(frozen=True)
+class Settings:
+    memory: str | None
+    threads: int | None
+    keep_loads: int
+    group: str | None
+    cuboid_rows: int | None
+
+    @property
+    def engine(self) -> dict[str, Any]:
+        limits = {"memory_limit": self.memory, "threads": self.threads}
+        return {name: value for name, value in limits.items() if value}
+
+
+@dataclass(frozen=True)
+class Model:
+    text: str
+    content: Mapping[str, Any]
+    timezone: str
+    fiscal_year_starts: int | None
+    settings: Settings
+    dimensions: Mapping[str, Dimension]
+    """Each comes after those that it includes."""
+    lists: Mapping[str, MemberList]
+    facts: Mapping[str, Fact]
+    cubes: Mapping[str, Cube]
+    sources: Mapping[str, Source]
+
+    def cube(self, name: str | None = None) -> Cube:
+        """The named cube, or the first."""
+        if name is None:
+            return next(iter(self.cubes.values()))
+        if cube := self.cubes.get(snake_case(name)):
+            return cube
+        raise QueryError(f"The mart has no cube '{name}'. {suggest(name, self.cubes)}")
+
+    def section(self, name: str) -> Section:
+        return Section(self.content).child(name)
+
+    def same_star(self, other: "Model") -> bool:
+        """Whether a database built from one of the two models is right for the other."""
+        return all(repr(self.content.get(key)) == repr(other.content.get(key)) for key in _STAR)
+
+
+def read_model_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ModelError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def parse_model(text: str) -> Model:
+    try:
+        content = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ModelError(f"mart.toml is not valid TOML: {error}.") from error
+    root = Section(content)
+    fiscal_year_starts = root.choice("fiscal_year_starts", range(1, 13), None)
+
+    dimensions: dict[str, Dimension] = {}
+    for section in root.children("dimensions"):
+        dimensions[section.name] = read_dimension(section, dimensions)
+    if "date" in dimensions:
+        raise root.error("dimensions.date", "is the built-in calendar's name. Choose another.")
+    lists = {section.name: read_list(section, dimensions) for section in root.children("lists")}
+    facts = {s.name: read_fact(s, dimensions, fiscal_year_starts is not None) for s in root.children("facts")}
+    tables: dict[str, Stored] = {**dimensions, **lists, **facts}
+    if len(tables) < len(dimensions) + len(lists) + len(facts):
+        raise ModelError("mart.toml: every dimension, list and fact needs a name of its own.")
+
+    def declared_or_one_each(key: str, names: Mapping[str, Any]) -> list[Section]:
+        return list(root.children(key)) or [Section({}, (key, name)) for name in names]
+
+    cubes, sources = declared_or_one_each("cubes", facts), declared_or_one_each("sources", tables)
+    timezone, settings = _read_timezone(root), _read_settings(root.child("settings"))
+    for name in _DELEGATED:
+        root.child(name)
+    root.finish()
+    if not facts:
+        raise ModelError("mart.toml declares no fact. Add a [facts.NAME] table.")
+    return Model(
+        text=text,
+        content=content,
+        timezone=timezone,
+        fiscal_year_starts=fiscal_year_starts,
+        settings=settings,
+        dimensions=dimensions,
+        lists=lists,
+        facts=facts,
+        cubes={section.name: read_cube(section, facts) for section in cubes},
+        sources={section.name: read_source(section, tables) for section in sources},
+    )
+
+
+def _read_timezone(root: Section) -> str:
+    name: str = root.get("timezone", str, "UTC")
+    if name != "UTC":
+        import zoneinfo
+
+        try:
+            zoneinfo.ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            root.choice("timezone", sorted(zoneinfo.available_timezones()))
+    return name
+
+
+def _read_settings(section: Section) -> Settings:
+    settings = Settings(
+        memory=section.get("memory", str, None),
+        threads=section.get("threads", int, None),
+        keep_loads=section.choice("keep_loads", range(1, 1000), 3),
+        group=section.get("group", str, None),
+        cuboid_rows=section.get("cuboid_rows", int, None),
+    )
+    section.finish()
+    return settings
