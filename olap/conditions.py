@@ -7,12 +7,14 @@ from typing import Any
 
 from olap.members import Member, among, key_text, members
 from olap.query import And, Between, Filter, In, Not, Or, conditions, conjuncts, filtered_levels, holds
-from olap.request import Condition
+from olap.request import Condition, parse_dice, parse_slice
 from warehouse import calendar
 from warehouse.database import fetch
 from warehouse.errors import QueryError, suggest
 from warehouse.model import UNKNOWN, Cube, Fact, Level
 from warehouse.snapshot import Snapshot
+
+__all__ = ["check_time_filter", "find", "parse_dice", "parse_slice", "resolve"]
 
 _CALENDAR_FORMS = {
     "year": (r"(\d{4})", "{:04}", "2008"),
@@ -21,35 +23,6 @@ _CALENDAR_FORMS = {
     "day": (r"(\d{4})-(\d\d?)-(\d\d?)", "{:04}-{:02}-{:02}", "2008-05-05"),
     "week": (r"(\d{4})-?W(0?[1-9]|[1-4]\d|5[0-3])", "{:04}-W{:02}", "2008-W19"),
 }
-_ITEM = re.compile(r'\s*"((?:[^"]|"")*)"\s*(?:,|$)|([^,]*)(?:,|$)')
-
-
-def parse_slice(text: str) -> Condition:
-    """`LEVEL=MEMBER`, where the member is everything after the first `=`."""
-    level, equals, member = text.partition("=")
-    if not equals:
-        raise QueryError(f"'{text}' must be written LEVEL=MEMBER, as in year=2009.")
-    return Condition(level.strip().removesuffix("!").strip(), (member,), negated=level.strip().endswith("!"))
-
-
-def parse_dice(text: str) -> Condition:
-    """`LEVEL=A,B`, `LEVEL=A..B` or `LEVEL!=A`. A member in double quotes may hold commas and dots.
-
-    >>> condition = parse_dice('job!="a, b",c..d')
-    >>> condition.members, condition.ranges, condition.negated
-    (('a, b',), (('c', 'd'),), True)
-    """
-    whole = parse_slice(text)
-    names, ranges = [], []
-    for quoted, bare in _ITEM.findall(whole.members[0]):
-        if ".." in bare:
-            low, _, high = bare.rpartition("..")
-            ranges.append((low.strip(), high.strip()))
-        elif name := quoted.replace('""', '"') or bare.strip():
-            names.append(name)
-    if not names and not ranges:
-        raise QueryError(f"'{text}' names no member. Write LEVEL=A,B or LEVEL=A..B or LEVEL!=A.")
-    return Condition(whole.level, tuple(names), tuple(ranges), whole.negated, whole.members[0])
 
 
 def resolve(snapshot: Snapshot, cube: Cube, given: Iterable[Condition]) -> Filter:

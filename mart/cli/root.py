@@ -10,6 +10,7 @@ from mart.cli.lazy import LazyGroup
 from warehouse.errors import MartError
 
 COMMANDS = {
+    "cube": ("cube:cube", "Roll up, drill down, slice, dice and pivot."),
     "sql": ("sql:sql", "Run read-only SQL, from cuboids where they apply."),
     "sample": ("sample:sample", "Write generated feed files."),
     "mine": ("mine:mine", "Train, compare and apply models."),
