@@ -1,0 +1,1 @@
+"""The mart's own model of who will say yes: its extract, recipe, registry, backtest and call list."""

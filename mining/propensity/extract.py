@@ -1,0 +1,136 @@
+"""SQL for what was known before a contact, and for what is known about each member now."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+
+from mining.propensity import history
+from mining.propensity.history import contact_time, outcome_sql
+from mining.propensity.setup import Setup, with_inputs
+from warehouse import star
+from warehouse.database import scalar
+from warehouse.model import Field, Reference
+from warehouse.snapshot import Snapshot
+from warehouse.sql import ident, idents, literal, literals
+
+
+def contact_sql(
+    snapshot: Snapshot, setup: Setup, names: Sequence[str], where: str = "TRUE", rests: bool = False
+) -> str:
+    """The named fields of the fact rows `f` that pass `where`, as they were known before each.
+
+    With them come `_at`, `_no` (the member), `_file`, `_row`, `_target`, `_outcome` and, if asked, `_rests_until`.
+    """
+    fact = setup.fact
+    fields = with_inputs(fact, [*names, *(setup.history.columns if rests else ())])
+    joins: dict[str, str] = {}
+    values = {}
+    for field in (field for field in fields if not field.column.sql):
+        if field.home == "date":
+            alias = ident(f"{field.date_key} date")
+            joins[alias] = f"LEFT JOIN dim_date AS {alias} ON {alias}.date_key = f.{field.date_key}"
+            values[field.name] = f"{alias}.{field.source}"
+        elif field.reference:
+            if field.reference.role not in joins:
+                joins[field.reference.role] = _join_as_known(snapshot, setup, field.reference)
+            values[field.name] = _attribute(field)
+        else:
+            values[field.name] = f"f.{ident(field.name)}"
+    member = f"f.{setup.member.member_no}" if setup.member else "NULL"
+    extra = ""
+    if setup.member and fact.time and (rests or any(name in values for name in setup.history.columns)):
+        lacking = "TRUE" if rests else history.lacks_own(setup)
+        earlier = history.before_each(snapshot, setup, f"SELECT {member} FROM chosen AS f WHERE {lacking}")
+        joins["h"] = f"LEFT JOIN ({earlier}) AS h ON h._no = {member} AND h._at = f._at"
+        values |= history.own_or_derived(setup)
+        extra = f", {history.rests_before(setup)} AS _rests_until" if rests else ""
+    rows = f"""(
+        WITH chosen AS (SELECT f.*, f.rowid AS _row, {contact_time(setup)} AS _at FROM {fact.table} AS f WHERE {where})
+        SELECT f._at, {member} AS _no, f.file_id AS _file, f._row, f.{ident(setup.target)} AS _target{extra},
+               {", ".join(f"{sql} AS {ident(name)}" for name, sql in values.items())}
+        FROM chosen AS f {" ".join(joins.values())})"""
+    kept = f"_at, _no, _file, _row, _target{', _rests_until' if extra else ''}"
+    return f"SELECT {kept}, {idents(names)} FROM {_derived(rows, fields)}"
+
+
+def labelled_sql(snapshot: Snapshot, setup: Setup, where: str, rests: bool = False) -> str:
+    """The features and `_outcome`, a boolean, of the rows whose target is known."""
+    known = f"({where}) AND {outcome_sql(snapshot, setup)} IS NOT NULL"
+    rows = contact_sql(snapshot, setup, setup.features, known, rests)
+    return f"SELECT * EXCLUDE (_target), {outcome_sql(snapshot, setup, '_target')} AS _outcome FROM ({rows})"
+
+
+def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date) -> str:
+    """`_no`, `_rests_until` and the named fields of each current member, as a contact on `day` would have them."""
+    fact, member = setup.fact, setup.require_member()
+    dimension = member.dimension
+    fields = with_inputs(fact, names)
+    rolled = history.rolled_forward(setup, day)
+    values = {}
+    for field in (field for field in fields if not field.column.sql):
+        if field.name in rolled:
+            value = rolled[field.name]
+        elif field.reference is member:
+            value = f"d.{ident(field.source)}"
+        else:
+            value = f"CAST({literal(day if field.name == fact.time else None)} AS {field.column.sql_type})"
+        values[field.name] = value
+    rows = f"""(
+        SELECT d.{dimension.member_no} AS _no, {history.rests_until(setup, "h._last", "h._success")} AS _rests_until,
+               {", ".join(f"{sql} AS {ident(name)}" for name, sql in values.items())}
+        FROM {dimension.table} AS d LEFT JOIN ({history.so_far(snapshot, setup)}) AS h ON h._no = d.{dimension.member_no}
+        WHERE {is_current_sql(member)})"""
+    return f"SELECT _no, _rests_until, {idents(names)} FROM {_derived(rows, fields)}"
+
+
+def is_current_sql(member: Reference) -> str:
+    """Whether the dimension's row `d` is a member who is described, open and not forgotten."""
+    dimension = member.dimension
+    forgotten = f"SELECT member_no FROM meta.forgotten WHERE dimension = {literal(dimension.name)} AND member_no NOTNULL"
+    return f"d.is_current AND NOT d.is_placeholder AND d.{dimension.member_no} NOT IN ({forgotten})"
+
+
+def _derived(rows: str, fields: Sequence[Field]) -> str:
+    return star.derive(rows, (field.column for field in fields if field.column.sql))
+
+
+def _attribute(field: Field) -> str:
+    assert field.reference is not None
+    role, dimension = field.reference.role, field.reference.dimension
+    if field.source in dimension.key:
+        return f"{ident(f'{role} version')}.{ident(field.source)}"
+    value = f"{ident(f'{role} period' if field.column.scd == 4 else f'{role} version')}.{ident(field.source)}"
+    return field.column.filled(f"CASE WHEN {ident(f'{role} period')}._known THEN {value} END")
+
+
+def _join_as_known(snapshot: Snapshot, setup: Setup, reference: Reference) -> str:
+    """Join a member's period and version as of the eve of the contact; or of the contact, if its row described them."""
+    dimension = reference.dimension
+    period, version = ident(f"{reference.role} period"), ident(f"{reference.role} version")
+    describing = f"SELECT list(file_id) FROM loaded_files WHERE list_has_all(tables, {literal([dimension.name, setup.fact.name])})"
+    moment = f"coalesce(f._at, {literal(datetime(9999, 1, 1))})"
+    own = literals(scalar(snapshot.con, describing) or [-1])
+    eve = f"CASE WHEN f.file_id IN ({own}) THEN {moment} ELSE date_trunc('day', {moment}) - INTERVAL 1 MICROSECOND END"
+    opening = literal(_opening_time(snapshot, reference))
+    # The opening files are all that is known of the time before them. A member who appears later was unknown until then.
+    periods = f"""(
+        SELECT *, applies_from NOTNULL OR coalesce(valid_from <= {opening}, TRUE) AS _known FROM {dimension.timeline}
+        UNION ALL BY NAME
+        SELECT * REPLACE (valid_from AS applies_from), TRUE AS _known FROM {dimension.timeline}
+        WHERE applies_from ISNULL AND valid_from > {opening})"""
+    ends = f"CASE WHEN {period}._known THEN coalesce({period}.applies_to, 'infinity') ELSE {period}.valid_from END"
+    return f"""
+        LEFT JOIN {periods} AS {period} ON {period}.{dimension.member_no} = f.{reference.member_no}
+            AND {eve} >= coalesce({period}.applies_from, '-infinity') AND {eve} < {ends}
+        LEFT JOIN {dimension.table} AS {version} ON {version}.{dimension.version_key} = {period}.{dimension.version_key}"""
+
+
+def _opening_time(snapshot: Snapshot, reference: Reference) -> datetime | None:
+    """The time of the newest row in the dimension's earliest files. None if it keeps no history."""
+    dimension = reference.dimension
+    sql = f"""
+        WITH opening AS (
+            SELECT file_id, as_of FROM loaded_files WHERE tables = [{literal(dimension.name)}] AND rows_read > 0
+            QUALIFY as_of = min(as_of) OVER ())
+        SELECT max(coalesce(_stamp, as_of)) FROM opening JOIN {dimension.sightings} USING (file_id)
+        JOIN {dimension.observations} ON word = _id // 64 AND (bits >> CAST(_id % 64 AS UBIGINT)) & 1 = 1"""
+    return snapshot.cached(("opening", dimension.name), lambda: scalar(snapshot.con, sql)) if dimension.time else None
