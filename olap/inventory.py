@@ -1,6 +1,7 @@
 """The record of which cuboids and bitmaps a generation holds."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from olap.states import State
@@ -27,6 +28,8 @@ class Inventory:
     named: list[list[str]] = field(default_factory=list)
     chosen_at: int = 0
     """The fact's rows when the cuboids were chosen."""
+    budget_setting: int | None = None
+    """What `settings.cuboid_rows` was then."""
     gain: float = 1.0
     """How many times faster typical queries were expected to get."""
     states: dict[str, State] = field(default_factory=dict)
@@ -39,6 +42,10 @@ class Inventory:
     bitmap_levels: list[str] = field(default_factory=list)
     bitmap_months: list[int] = field(default_factory=list)
 
+    @property
+    def by_size(self) -> list[Cuboid]:
+        return sorted(self.cuboids, key=lambda cuboid: (cuboid.rows, len(cuboid.levels)))
+
     def column(self, state: State) -> str | None:
         return next((name for name, kept in self.states.items() if kept == state), None)
 
@@ -47,13 +54,17 @@ class Inventory:
         return next((cuboid for cuboid in self.cuboids if levels.issubset(cuboid.levels)), None)
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(replace(self, cuboids=self.by_size))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Inventory":
         states = {name: State(*state) for name, state in stored.get("states", {}).items()}
-        cuboids = sorted((Cuboid(**cuboid) for cuboid in stored.get("cuboids", ())), key=lambda c: (c.rows, len(c.levels)))
+        cuboids = [Cuboid(**cuboid) for cuboid in stored.get("cuboids", ())]
         return cls(**stored | {"states": states, "cuboids": cuboids})
+
+
+def inventories(state: Mapping[str, Any]) -> dict[str, Inventory]:
+    return {fact: Inventory.from_json(stored) for fact, stored in state.get(STATE_KEY, {}).items()}
 
 
 def inventory(snapshot: Snapshot, fact: str) -> Inventory:

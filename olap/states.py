@@ -19,9 +19,13 @@ class State(NamedTuple):
         """The aggregate that merges several cells."""
         return self.function if self.function in ("min", "max") else "sum"
 
+    @property
+    def is_scaled(self) -> bool:
+        return self.function in ("scaled", "squares")
+
     def over_rows(self, weight: str | None = None) -> str:
         value = "*" if self.of == "*" else f"({self.of})"
-        if self.function in ("scaled", "squares"):
+        if self.is_scaled:
             scaled = f"CAST({value} * CAST({_SCALE} AS HUGEINT) AS HUGEINT)"
             sql = f"sum({scaled})" if self.function == "scaled" else f"sum({scaled} * {scaled})"
         elif weight and self.function == "count":

@@ -1,0 +1,156 @@
+"""Bringing cuboids and bitmaps in line with the facts, inside the generation that changed them."""
+
+from collections.abc import Sequence
+
+import duckdb
+
+from olap import bitmaps
+from olap.cuboids import deltas, lattice
+from olap.cuboids.build import build
+from olap.cuboids.choose import Chooser
+from olap.inventory import STATE_KEY, Cuboid, Inventory, inventories
+from olap.states import columns_used
+from warehouse import catalogue
+from warehouse.changes import Changes, FactChanges
+from warehouse.database import Connection
+from warehouse.errors import QueryError
+from warehouse.model import Fact, Model
+
+_FACTS_PER_CUBOID_ROW = 4
+_LEAST_BUDGET = 100_000
+_MOST_BITMAP_MEMBERS = 500
+_MOST_BITMAP_LEVELS = 24
+
+
+def budget(model: Model, fact_rows: int) -> int:
+    """The rows that a fact's cuboids may have in all."""
+    setting = model.settings.cuboid_rows
+    return max(fact_rows // _FACTS_PER_CUBOID_ROW, _LEAST_BUDGET) if setting is None else setting
+
+
+def refresh(con: Connection, model: Model, changes: Changes) -> None:
+    """Follow the changes, or choose afresh for a fact that was rewritten or is now twice or half the size."""
+    state = catalogue.read_state(con)
+    stocks = inventories(state)
+    # The policy is the whole mart's, so a fact that the model has gained takes it too.
+    policy = next((stock.policy for stock in stocks.values()), "auto")
+    for name in stocks.keys() - model.facts.keys():
+        _drop(con, name, stocks.pop(name))
+    for fact in model.facts.values():
+        stock = stocks.get(fact.name, Inventory(policy))
+        rows, change = state.get("fact_rows", {}).get(fact.name, 0), changes.facts.get(fact.name, FactChanges())
+        outgrown = not stock.chosen_at / 2 <= rows <= stock.chosen_at * 2
+        if not (change.rewritten or outgrown or stock.budget_setting != model.settings.cuboid_rows):
+            try:
+                _update(con, fact, stock, change, _altered_fields(fact, changes))
+                stocks[fact.name] = stock
+                continue
+            except duckdb.ConversionException:
+                pass  # a total has outgrown its column
+        stocks[fact.name] = _start_afresh(con, model, fact, stock, rows)
+    _record(con, stocks)
+
+
+def set_policy(con: Connection, model: Model, policy: str, named: Sequence[Sequence[str]] = ()) -> None:
+    """Rebuild under a policy that later loads keep to: auto, none, full, or the `named` cuboids."""
+    state = catalogue.read_state(con)
+    stocks = inventories(state)
+    for fact in model.facts.values():
+        stock = stocks.get(fact.name, Inventory())
+        stock.policy, stock.named = policy, [list(levels) for levels in named if fact.fields.keys() >= set(levels)]
+        rows = state.get("fact_rows", {}).get(fact.name, 0)
+        stocks[fact.name] = _start_afresh(con, model, fact, stock, rows, insist=True)
+    _record(con, stocks)
+
+
+def _record(con: Connection, stocks: dict[str, Inventory]) -> None:
+    catalogue.put(con, STATE_KEY, {name: stock.to_json() for name, stock in stocks.items()})
+
+
+def _drop(con: Connection, fact: str, stock: Inventory) -> None:
+    tables = [*(cuboid.table for cuboid in stock.cuboids), *(bitmaps.table(fact, m) for m in stock.bitmap_months)]
+    for table in tables:
+        con.execute(f"DROP TABLE IF EXISTS {table}")
+
+
+def _altered_fields(fact: Fact, changes: Changes) -> set[str]:
+    """The fields whose values have changed for fact rows that themselves have not."""
+    return {
+        field.name
+        for field in fact.kept_in("dimension")
+        if field.reference and field.source in changes.altered.get(field.reference.dimension.name, ())
+    }
+
+
+def _update(con: Connection, fact: Fact, stock: Inventory, change: FactChanges, altered: set[str]) -> None:
+    stale = [cuboid for cuboid in stock.cuboids if altered.intersection(cuboid.levels)]
+    stale_bitmaps = bool(altered.intersection(stock.bitmap_levels))
+    if altered.intersection(columns_used(fact, stock.states.values())):
+        stale = stock.cuboids
+    change = deltas.without_empty(con, change)
+    if change.removed and not deltas.is_described(con, fact, stock, change.removed):
+        stale, stale_bitmaps = stock.cuboids, True
+    if change.removed and not deltas.can_subtract(stock):
+        stale = stock.cuboids
+    deltas.update_cuboids(con, fact, stock, [cuboid for cuboid in stock.cuboids if cuboid not in stale], change)
+    if not stale_bitmaps:
+        deltas.update_bitmaps(con, fact, stock, change)
+    build(con, fact, stock, stale, with_bitmaps=stale_bitmaps)
+
+
+def _start_afresh(
+    con: Connection, model: Model, fact: Fact, old: Inventory, rows: int, insist: bool = False
+) -> Inventory:
+    """With `insist`, a full cube that is over budget is refused; a load goes on without it."""
+    _drop(con, fact.name, old)
+    levels = lattice.levels_of(model, fact)
+    named = [kept for cuboid in old.named if (kept := [name for name in cuboid if name in levels])]
+    stock = Inventory(old.policy, named, rows, model.settings.cuboid_rows)
+    fixed = [cuboid for cuboid in (*named, *lattice.pinned(model, fact)) if set(cuboid) <= set(levels)]
+    wanted = list(dict.fromkeys(lattice.closure(fact, cuboid) for cuboid in fixed))
+    allowed = 0 if stock.policy == "none" else budget(model, rows)
+    if not (rows and levels and (wanted or allowed or (insist and stock.policy == "full"))):
+        return stock
+
+    chooser = Chooser(con, fact, levels, rows)
+    if stock.policy == "full":
+        size = lattice.count_cells(con, fact, levels) if rows > allowed else rows
+        if size <= allowed:
+            wanted = list(dict.fromkeys([*wanted, frozenset(levels)]))
+        elif insist:
+            raise QueryError(
+                f"The full cube of {fact.name} has {size:,} rows at its finest, and the budget is {allowed:,}. "
+                "Raise `cuboid_rows` under [settings] in mart.toml, or name the cuboids that you need with --cuboid."
+            )
+    required = len(wanted)
+    if stock.policy in ("auto", "full"):
+        wanted += [cuboid for cuboid in chooser.choose(allowed, wanted) if cuboid not in wanted]
+    if allowed:
+        _plan_bitmaps(fact, stock, chooser.members)
+    stock.cuboids = [
+        Cuboid(
+            f"cuboid.{fact.name}_{number}", lattice.in_order(fact, cuboid), size := round(chooser.size(cuboid)), size
+        )
+        for number, cuboid in enumerate(wanted, 1)
+    ]
+    stock.states, wide_types = lattice.kept_states(con, fact)
+    con.execute("CREATE SCHEMA IF NOT EXISTS cuboid")
+    try:
+        stock.state_types = {name: lattice.narrowed(stock.states[name], kind) for name, kind in wide_types.items()}
+        build(con, fact, stock, stock.cuboids, with_bitmaps=True)
+    except duckdb.ConversionException:
+        stock.state_types = wide_types
+        build(con, fact, stock, stock.cuboids, with_bitmaps=True)
+    while len(stock.cuboids) > required and sum(cuboid.rows for cuboid in stock.cuboids) > allowed:
+        con.execute(f"DROP TABLE {stock.cuboids.pop().table}")  # the sizes had been estimates
+    stock.gain = chooser.gain((cuboid.levels, cuboid.rows) for cuboid in stock.cuboids)
+    return stock
+
+
+def _plan_bitmaps(fact: Fact, stock: Inventory, members: dict[str, float]) -> None:
+    counted = {measure.of for measure in fact.measures.values() if measure.function == "distinct" and not measure.where}
+    stock.bitmap_counts = [reference.member_no for reference in fact.references if reference.member_no in counted]
+    if stock.bitmap_counts:
+        attributes = [name for name in members if fact.fields[name].date_key != "date_key"]
+        fewest = sorted(attributes, key=members.__getitem__)[:_MOST_BITMAP_LEVELS]
+        stock.bitmap_levels = [name for name in fewest if members[name] <= _MOST_BITMAP_MEMBERS]
