@@ -100,7 +100,7 @@ class CallCentre:
             "poutcome": outcome,
         }
         self.calls_made += count
-        np.add.at(clients["times_called"], who, np.int32(1))
+        np.add.at(clients["times_called"], who, attempts.astype(np.int32))
         clients["last_called"][who] = day
         clients["last_subscribed"][who] = subscribed
         return batch

@@ -66,7 +66,7 @@ def test_each_contact_tells_the_truth_about_the_clients_earlier_ones(nights):
     earlier = calls.groupby("client_id")
     assert calls.contact_id.is_unique
     assert calls.client_id.isin(nights[-1][0].client_id).all()
-    assert (calls.previous == earlier.cumcount())[:40_000].all()
+    assert (calls.previous == earlier.campaign.cumsum() - calls.campaign)[:40_000].all()
     assert (calls.pdays == earlier.day.diff().dt.days.fillna(-1))[:40_000].all()
     outcomes = earlier.subscribed.shift().map({"yes": "success", "no": "failure"}).fillna("unknown")
     assert (calls.poutcome == outcomes)[:40_000].all()
