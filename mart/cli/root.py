@@ -12,6 +12,7 @@ from warehouse.errors import MartError
 COMMANDS = {
     "cube": ("cube:cube", "Roll up, drill down, slice, dice and pivot."),
     "sql": ("sql:sql", "Run read-only SQL, from cuboids where they apply."),
+    "mdx": ("mdx:mdx", "Run MDX, and show its grid."),
     "sample": ("sample:sample", "Write generated feed files."),
     "mine": ("mine:mine", "Train, compare and apply models."),
 }

@@ -1,0 +1,108 @@
+"""Running a statement: the slicer, then the axes, then the cells."""
+
+import math
+from dataclasses import dataclass
+from itertools import compress, product
+from typing import Any
+
+from olap.mdx import limits
+from olap.mdx.binder import Binder
+from olap.mdx.context import Context, Evaluation, Formatter
+from olap.mdx.drillthrough import drill_through
+from olap.mdx.expressions import Expr
+from olap.mdx.formats import format_of
+from olap.mdx.functions.aggregates import stored_tuples
+from olap.mdx.schema import Hierarchy, Set, Tuple, space_of
+from olap.mdx.sparse import without_empty_products
+from olap.mdx.syntax import DrillThrough, Select, parse_statement
+from warehouse.errors import QueryError
+from warehouse.snapshot import Snapshot
+from warehouse.table import Table
+
+
+@dataclass(frozen=True)
+class CellSet:
+    axes: list[Set]
+    hierarchies: list[tuple[Hierarchy, ...]]
+    """Those of each axis."""
+    cells: list[Any]
+    """The first axis varies fastest."""
+    context: Context | None
+    """The slicer's, unless that is an empty set."""
+
+    def rows(self) -> list[Tuple]:
+        """The combinations of every axis but the first, in the order of the cells."""
+        return _places(self.axes[1:])
+
+    def formats(self) -> list[str | None]:
+        """Each cell's format string."""
+        context = self.context
+        if context is None:
+            return [None] * len(self.cells)
+        return context.run.settle(lambda: [format_of(context.at(place)) for place in _places(self.axes)])
+
+
+def execute(snapshot: Snapshot, text: str, format_number: Formatter) -> CellSet | Table:
+    """The cells of a SELECT, or the fact rows of a DRILLTHROUGH."""
+    try:
+        statement = parse_statement(text)
+        if isinstance(statement, DrillThrough):
+            answer = _select(snapshot, statement.select, format_number)
+            first = next(iter(_places(answer.axes)), None)
+            if answer.context is None or first is None:
+                raise QueryError("The SELECT has no cell to drill through. Give each axis a member.")
+            return drill_through(answer.context.at(first), statement)
+        return _select(snapshot, statement, format_number)
+    except RecursionError:
+        raise limits.too_nested() from None
+
+
+def _select(snapshot: Snapshot, select: Select, format_number: Formatter) -> CellSet:
+    cubes = snapshot.model.cubes.values()
+    cube = next((c for c in cubes if c.caption.casefold() == select.cube.casefold()), None)
+    binder = Binder(space_of(snapshot, cube or snapshot.model.cube(select.cube)), select.definitions)
+    slicer = binder.bind(select.slicer, "set") if select.slicer else None
+    bound = [binder.bind(axis.set, "set") for axis in select.axes]
+    sets = [
+        without_empty_products(binder, bound, slicer, axis.number) if axis.non_empty else bound[axis.number]
+        for axis in select.axes
+    ]
+    run = Evaluation(binder, format_number)
+    sliced: Set = run.settle(lambda: slicer.run(run.root)) if slicer else [()]
+    if len(sliced) > 1:
+        sliced = run.settle(lambda: stored_tuples(run.root, sliced))
+    if sliced:
+        run.root = run.root.within(sliced)
+    axes: list[Set] = run.settle(lambda: [expression.run(run.root) for expression in sets])
+    hierarchies = [_hierarchies(expression, tuples) for expression, tuples in zip(bound, axes, strict=True)]
+    used = [hierarchy for own in (*hierarchies, _hierarchies(slicer, sliced) if slicer else ()) for hierarchy in own]
+    if repeated := [hierarchy for hierarchy in used if used.count(hierarchy) > 1]:
+        raise QueryError(f"{repeated[0].unique_name} is on more than one axis, counting WHERE. Use it on one.")
+
+    size = math.prod(map(len, axes))
+    limits.require_size(size, limits.MOST_CELLS, "cells")
+    root, places = run.root, _places(axes)
+    cells = run.settle(lambda: [root.at(place).value() for place in places]) if sliced else [None] * size
+    for axis in select.axes:
+        if axis.non_empty:
+            axes[axis.number], cells = _without_empty(axes, axis.number, cells)
+    return CellSet(axes, hierarchies, cells, root if sliced else None)
+
+
+def _hierarchies(expression: Expr, tuples: Set) -> tuple[Hierarchy, ...]:
+    return tuple(member.hierarchy for member in tuples[0]) if tuples else expression.hierarchies or ()
+
+
+def _places(axes: list[Set]) -> list[Tuple]:
+    return [sum(tuples, ()) for tuples in product(*reversed(axes))]
+
+
+def _without_empty(axes: list[Set], number: int, cells: list[Any]) -> tuple[Set, list[Any]]:
+    if not cells:
+        return [], []
+    if None not in cells:
+        return axes[number], cells
+    stride, length = math.prod(map(len, axes[:number])), len(axes[number])
+    filled = {n // stride % length for n, value in enumerate(cells) if value is not None}
+    kept = [position in filled for position in range(length)]
+    return list(compress(axes[number], kept)), [value for n, value in enumerate(cells) if kept[n // stride % length]]

@@ -1,0 +1,117 @@
+"""Sorting sets, and taking their best or worst."""
+
+import math
+from bisect import bisect_right
+from functools import cache
+from typing import Any
+
+from olap.mdx.context import Context, Lazy
+from olap.mdx.functions.sets import head, require_alike, tail
+from olap.mdx.functions.table import define
+from olap.mdx.schema import Member, Set, Tuple
+from olap.mdx.values import sort_key
+
+_LAST = (math.inf, "\U0010ffff")
+
+
+@define("Hierarchize(set, [PRE|POST]) -> set")
+def hierarchize(tuples: Set, flag: str | None) -> Set:
+    end = _LAST if flag == "POST" else ()
+    return sorted(tuples, key=lambda members: [member.order + end for member in members])
+
+
+@define("Order(set, each value..., [ASC|DESC|BASC|BDESC]...) -> set")
+def order(ctx: Context, tuples: Set, *keys: Any) -> Set:
+    positions = list(range(len(tuples)))
+    for expression, flag in reversed(list(zip(keys[::2], keys[1::2], strict=True))):
+        if flag in ("BASC", "BDESC"):
+            ranks: list[Any] = list(map(sort_key, ctx.over(tuples, expression)))
+        else:
+            ranks = _ranks_among_siblings(ctx, tuples, expression, flag == "DESC")
+        positions.sort(key=ranks.__getitem__, reverse=flag == "BDESC")
+    return [tuples[position] for position in positions]
+
+
+def _ranks_among_siblings(ctx: Context, tuples: Set, expression: Lazy, descending: bool) -> list[Any]:
+    """Sort keys that keep parents before their children. A member is valued under those before it in its tuple."""
+
+    @cache
+    def lineage(member: Member) -> list[Member]:
+        return [*list(member.lineage())[:0:-1], member]
+
+    paths = [[(*members[:n], m) for n, member in enumerate(members) for m in lineage(member)] for members in tuples]
+    places = sorted(dict.fromkeys(place for path in paths for place in path), key=lambda place: place[-1].order)
+    values = dict(zip(places, map(sort_key, ctx.over(places, expression)), strict=True))
+    if descending and tuples and len(tuples[0]) > 1:
+        places.reverse()  # Mondrian reverses ties between tuples, but not between members
+    ranks = {place: rank for rank, place in enumerate(sorted(places, key=values.__getitem__, reverse=descending))}
+    return [[(-len(place), ranks[place]) for place in path] for path in paths]
+
+
+def _by_value(ctx: Context, tuples: Set, expression: Lazy, descending: bool) -> list[tuple[Tuple, Any]]:
+    pairs = zip(tuples, ctx.over(tuples, expression), strict=True)
+    return sorted(pairs, key=lambda pair: sort_key(pair[1]), reverse=descending)
+
+
+@define("TopCount(set, integer) -> set", "TopCount(set, integer, each value) -> set")
+def top_count(ctx: Context, tuples: Set, count: int | None, expression: Lazy | None = None) -> Set:
+    ranked = [members for members, _ in _by_value(ctx, tuples, expression, True)] if expression else tuples
+    return head(ranked, count or 0)
+
+
+@define("BottomCount(set, integer) -> set", "BottomCount(set, integer, each value) -> set")
+def bottom_count(ctx: Context, tuples: Set, count: int | None, expression: Lazy | None = None) -> Set:
+    if expression is None:
+        return tail(tuples, count or 0)
+    return head([members for members, _ in _by_value(ctx, tuples, expression, False)], count or 0)
+
+
+def _define_running_total(name: str, descending: bool, percent: bool) -> None:
+    @define(f"{name}(set, number, each number) -> set")
+    def until_total(ctx: Context, tuples: Set, target: float | None, expression: Lazy) -> Set:
+        pairs = _by_value(ctx, tuples, expression, descending)
+        total = sum(value or 0 for _, value in pairs)
+        if percent and all(value is None for _, value in pairs):
+            return []
+        taken, running = [], 0.0
+        for members, value in pairs:
+            if running >= (target or 0):
+                break
+            taken.append(members)
+            running += (value or 0) / (total or math.nan) * 100 if percent else value or 0
+        return taken
+
+
+_define_running_total("TopSum", descending=True, percent=False)
+_define_running_total("BottomSum", descending=False, percent=False)
+_define_running_total("TopPercent", descending=True, percent=True)
+_define_running_total("BottomPercent", descending=False, percent=True)
+
+
+@define("Rank(tuple, set) -> integer")
+def position_in(ctx: Context, members: Tuple, tuples: Set) -> int | None:
+    if any(member.is_null for member in members):
+        return None
+    require_alike([[members], tuples])
+
+    def index(_: Context) -> Any:
+        # The set is kept with its index, so that its id is not reused.
+        return tuples, {own: len(tuples) - n for n, own in enumerate(reversed(tuples))}
+
+    positions: dict[Tuple, int] = ctx.run.remembered(("positions", id(tuples)), index, ctx)[1]
+    return positions.get(members, 0)
+
+
+@define("Rank(tuple, set, lazy value) -> integer", reads=lambda _args, every: every)
+def rank(ctx: Context, members: Tuple, tuples: Set, expression: Lazy) -> int | None:
+    """One more than the number of tuples with a greater value."""
+    if any(member.is_null for member in members):
+        return None
+    require_alike([[members], tuples])
+
+    def sorted_values(at: Context) -> Any:
+        return tuples, sorted(sort_key(value) for value in at.over(tuples, expression) if value is not None)
+
+    elsewhere = ctx.at(member.hierarchy.top for member in members).members
+    values = ctx.run.remembered((expression, id(tuples), elsewhere), sorted_values, ctx)[1]
+    return 1 + len(values) - bisect_right(values, sort_key(expression(ctx.at(members))))

@@ -1,0 +1,148 @@
+"""Finding the hierarchy, level or member that a name stands for."""
+
+from collections.abc import Iterable, Sequence
+
+from olap.mdx.schema import NULL_NAME, Calculation, Hierarchy, Level, Member, Space
+from olap.mdx.syntax import Segment
+from olap.members import key_text
+from warehouse.errors import QueryError, suggest
+
+Element = Hierarchy | Level | Member
+_AFTER_STORED = float("inf")
+
+
+class Names:
+    """A cube's names, and the members that one statement adds."""
+
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.calculated: dict[tuple[Element, str], Member] = {}
+        """By parent, or else hierarchy, and name in lower case."""
+        self.measures_named: set[Member] = set()
+
+    def declare(self, path: Sequence[Segment]) -> Member:
+        owner: Element = self.space.hierarchies[0]
+        if len(path) > 1:
+            owner = self.first(path[0])
+            for segment in path[1:-1]:
+                owner = self.child(owner, segment)
+        name = path[-1].text
+        if isinstance(owner, Member):
+            levels, depth = owner.hierarchy.levels, owner.level.depth + 1
+            if owner.calculation or (depth == len(levels) and not owner.hierarchy.is_tree):
+                raise QueryError(f"{owner.unique_name} cannot have a member below it. Declare [{name}] higher up.")
+            member = Member(levels[min(depth, len(levels) - 1)], name, owner, order=owner.order)
+        else:
+            member = Member(owner if isinstance(owner, Level) else owner.levels[0], name)
+        member.order = (*member.order, _AFTER_STORED, name.casefold())
+        member.calculation = Calculation()
+        if self.calculated.setdefault((member.parent or member.hierarchy, name.casefold()), member) is not member:
+            raise QueryError(f"{member.unique_name} is defined twice. Rename one.")
+        return member
+
+    def first(self, segment: Segment, others: Iterable[str] = ()) -> Element:
+        """A name on its own: a hierarchy, or else a level or top member of any. `others` are suggested too."""
+        name, hierarchies = segment.text.casefold(), self.space.hierarchies
+        for hierarchy in hierarchies:
+            if name == hierarchy.name.casefold():
+                return hierarchy
+        for hierarchy in hierarchies:
+            if hierarchy.source and name == hierarchy.source.name:
+                return hierarchy
+        for hierarchy in hierarchies:
+            if name == f"{hierarchy.name}.{hierarchy.name}".casefold():
+                return hierarchy
+            if found := self._in_hierarchy(hierarchy, segment):
+                return self._noted(found)
+        known = [*(h.name for h in hierarchies), *(m.name for m in self.space.measures.values()), *others]
+        raise QueryError(
+            f"The cube {self.space.cube.caption} has nothing named {segment}. {suggest(segment.text, known)}"
+        )
+
+    def child(self, owner: Element, segment: Segment, others: Iterable[str] = ()) -> Element:
+        found: Element | None
+        if isinstance(owner, Member):
+            found = self._below(owner, segment)
+        elif isinstance(owner, Level):
+            found = self._in_level(owner, segment)
+        else:
+            found = self._in_hierarchy(owner, segment) or self._sibling(owner, segment) or self._deep(owner, segment)
+        if found:
+            return self._noted(found)
+        hint = suggest(segment.text or segment.keys[0], [*self._choices(owner), *others])
+        raise QueryError(f"{owner.unique_name} has no member {segment}. {hint}".strip())
+
+    def _noted(self, element: Element) -> Element:
+        if isinstance(element, Member) and element.measure:
+            self.measures_named.add(element)
+        return element
+
+    def _choices(self, owner: Element) -> list[str]:
+        elements: list[Level | Member]
+        if isinstance(owner, Hierarchy):
+            top = owner.top.children if owner.has_all else []
+            elements = [*owner.levels[0].members, *top, *(level for level in owner.levels if level.source)]
+        else:
+            elements = [*(owner.children if isinstance(owner, Member) else owner.members)]
+        elements += [member for (parent, _), member in self.calculated.items() if parent is owner]
+        return [element.name for element in elements]
+
+    def _in_hierarchy(self, hierarchy: Hierarchy, segment: Segment) -> Element | None:
+        name = segment.text.casefold()
+        if member := self.calculated.get((hierarchy, name)):
+            return member
+        for level in hierarchy.levels:
+            if name == level.name.casefold() or (
+                level.source and name == level.source.name != hierarchy.name.casefold()
+            ):
+                return level
+        if not hierarchy.has_all:
+            return self._in_level(hierarchy.levels[0], segment)
+        short = f"all {hierarchy.name.rpartition('.')[2]}s".casefold()
+        if name in (hierarchy.top.name.casefold(), short):
+            return hierarchy.top
+        return self._below(hierarchy.top, segment) or (hierarchy.top if name == "all" else None)
+
+    def _sibling(self, hierarchy: Hierarchy, segment: Segment) -> Hierarchy | None:
+        """As in [Time].[Weekly] and [Time].[Time]."""
+        if segment.text.casefold() == hierarchy.name.casefold():
+            return hierarchy
+        name = f"{hierarchy.name}.{segment.text}".casefold()
+        return next((other for other in self.space.hierarchies if other.name.casefold() == name), None)
+
+    def _deep(self, hierarchy: Hierarchy, segment: Segment) -> Member | None:
+        """A member named without its ancestors, if no other at its level has that name."""
+        for level in hierarchy.levels:
+            found = _matches(level, segment)
+            if len(found) > 1:
+                raise QueryError(
+                    f"{hierarchy.unique_name}.{segment} could be {found[0].unique_name} or {found[1].unique_name}. "
+                    "Write its whole path."
+                )
+            if found:
+                return found[0]
+        return None
+
+    def _in_level(self, level: Level, segment: Segment) -> Member | None:
+        name = segment.text.casefold()
+        calculated = (m for (_, own), m in self.calculated.items() if own == name and m.level is level)
+        return next(iter([*_matches(level, segment), *calculated]), None)
+
+    def _below(self, parent: Member, segment: Segment) -> Member | None:
+        if member := self.calculated.get((parent, segment.text.casefold())):
+            return member
+        levels = dict.fromkeys(child.level for child in parent.children)
+        return next((m for level in levels for m in _matches(level, segment) if m.parent is parent), None)
+
+
+def _matches(level: Level, segment: Segment) -> list[Member]:
+    """A name in the right case comes first. A key of several parts starts with the member's own."""
+    if not segment.keys:
+        return sorted(level.by_name.get(segment.text.casefold(), []), key=lambda member: member.name != segment.text)
+    wanted = [key.casefold() for key in segment.keys]
+
+    def spelt(member: Member) -> list[str]:
+        keys = member.keys[::-1][: len(wanted)] if member.keys else [member.name]
+        return [NULL_NAME if key is None else key_text(key).casefold() for key in keys]
+
+    return [member for member in level.members if spelt(member) == wanted]

@@ -1,0 +1,205 @@
+"""Cross joins that start from the facts, so that the empty part of a large product is never built."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, product
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+from olap.mdx import limits
+from olap.mdx.cells import facts_of
+from olap.mdx.context import Context
+from olap.mdx.expressions import UNTRACKED, Expr, Slots, slots_of
+from olap.mdx.schema import Member, Set, Tuple
+from warehouse.errors import QueryError
+
+if TYPE_CHECKING:
+    from olap.mdx.binder import Binder
+
+SMALL_PRODUCT = 500
+_CROSS_JOINS = ("crossjoin", "*", "()")
+_OPEN_ENDED = ("allmembers", "addcalculatedmembers", "strtoset", "strtomember", "strtotuple", "calculatedchild")
+_EMPTY_WITHOUT_VALUES = ("sum", "aggregate", "avg", "min", "max", "median")
+# Dropping empty tuples from these functions' first arguments drops just those tuples from their results.
+_TRANSPARENT = {"{}": None, "union": 2, "hierarchize": 1, "order": 1, "filter": 1, "distinct": 1, "except": 1}
+
+
+def require_separate(factors: Sequence[Set]) -> None:
+    slots = [member.hierarchy for factor in factors if factor for member in factor[0]]
+    if repeated := [hierarchy for hierarchy in slots if slots.count(hierarchy) > 1]:
+        raise QueryError(f"A tuple cannot have two members of {repeated[0].unique_name}. Use each hierarchy once.")
+
+
+def whole_product(factors: Sequence[Set]) -> Set:
+    require_separate(factors)
+    limits.require_tuples(math.prod(map(len, factors)))
+    tuples = factors[0] if all(factors) else []
+    for factor in factors[1:]:
+        tuples = [left + right for left in tuples for right in factor]
+    return tuples
+
+
+def factors_of(expression: Expr) -> list[Expr]:
+    if expression.name == "{}" and len(expression.args) == 1:
+        return factors_of(expression.args[0])
+    if expression.name in _CROSS_JOINS:
+        return [factor for arg in expression.args for factor in factors_of(arg)]
+    return [expression]
+
+
+def occupied_product(ctx: Context, factors: Sequence[Set], free: Slots) -> Set:
+    """The tuples of a product, in order, under which there may be facts. The `free` hierarchies are not looked at."""
+    if math.prod(map(len, factors)) <= SMALL_PRODUCT:
+        return whole_product(factors)
+    require_separate(factors)
+
+    def stored(member: Member) -> Member:
+        return member.hierarchy.top if member.slot in free or member.calculation else member
+
+    # For each factor and each shape in it, the positions of the tuples that come down to the same stored members.
+    shapes: list[list[dict[Tuple, list[int]]]] = []
+    for factor in factors:
+        by_shape: dict[Any, dict[Tuple, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for position, members in enumerate(factor):
+            key = tuple(stored(member) for member in members if member.slot)
+            by_shape[tuple(member.grain for member in key)][key].append(position)
+        shapes.append(list(by_shape.values()))
+    limits.require_size(math.prod(map(len, shapes)), 4096, "combinations of levels")
+    outer = [{stored(member)} for member in ctx.members[1:]]
+    found: set[tuple[int, ...]] = set()
+    for chosen, measure in product(product(*shapes), _witnesses(ctx)):
+        block = list(outer)
+        for column in (column for positions in chosen for column in zip(*positions, strict=True)):
+            block[column[0].slot - 1] = set(column)
+        places = ctx.run.cells.occupied(measure, block)
+        for matches in _matches(places, chosen, outer):
+            found.update(product(*matches))
+            if len(found) > limits.MOST_TUPLES:
+                limits.require_tuples(len(found))
+    if not found:
+        return []
+    columns = zip(*sorted(found), strict=True)
+    parts = [map(factor.__getitem__, column) for factor, column in zip(factors, columns, strict=True)]
+    return [sum(pieces, ()) for pieces in zip(*parts, strict=True)]
+
+
+def _matches(places: list[Tuple], chosen: Sequence[dict[Tuple, list[int]]], outer: list[set[Member]]) -> Iterator[Any]:
+    """For each place that agrees with the context, the positions in each factor that it lies under."""
+    slots = [[member.slot - 1 for member in next(iter(positions))] for positions in chosen]
+    for slot in set(range(len(outer))).difference(*slots):
+        [member] = outer[slot]
+        if not member.is_all:
+            places = [place for place in places if place[slot] is member]
+    columns = [
+        map(positions.get, zip(*(map(itemgetter(slot), places) for slot in own), strict=True))
+        if own
+        else [positions[()]] * len(places)
+        for positions, own in zip(chosen, slots, strict=True)
+    ]
+    return filter(all, zip(*columns, strict=True))
+
+
+def _witnesses(ctx: Context) -> list[Member]:
+    """A measure of each fact, if possible one that is wanted anyway."""
+    space = ctx.run.space
+    ranked = [*sorted(ctx.run.cells.expected, key=lambda m: m.index), ctx.run.defaults[0], *space.measures.values()]
+    by_fact = {}
+    for measure in reversed(ranked):
+        if len(facts := facts_of(space, measure)) == 1:
+            by_fact[facts[0].name] = measure
+    return list(by_fact.values())
+
+
+def without_empty_products(binder: "Binder", axes: Sequence[Expr], slicer: Expr | None, number: int) -> Expr:
+    """A NON EMPTY axis, with its cross joins cut down to the tuples that may have a cell."""
+    shown = [*axes, *([slicer] if slicer else [])]
+    free = reach_of(binder, _calculated_in(binder, shown))
+    if free is None or any(axis.hierarchies is None for axis in axes):
+        return axes[number]
+    others = frozenset(chain.from_iterable(slots_of(axis) for n, axis in enumerate(axes) if n != number))
+    return _pruned(binder, axes[number], free | others) or axes[number]
+
+
+def _pruned(binder: "Binder", expression: Expr, free: Slots) -> Expr | None:
+    if expression.name == "named":
+        return _pruned(binder, expression.args[0], free)
+    if expression.name in _CROSS_JOINS:
+        factors = [
+            _pruned(binder, factor, free | (slots_of(expression) - slots_of(factor))) or factor
+            for factor in factors_of(expression)
+        ]
+        return replace(expression, run=lambda ctx: occupied_product(ctx, [factor.run(ctx) for factor in factors], free))
+    if expression.name not in _TRANSPARENT or UNTRACKED in expression.reads:
+        return None
+    count = _TRANSPARENT[expression.name] or len(expression.args)
+    pruned = [_pruned(binder, arg, free) for arg in expression.args[:count]]
+    if not any(pruned):
+        return None
+    args = [new or old for new, old in zip(pruned, expression.args, strict=False)]
+    return binder.call(expression.name, [*args, *expression.args[count:]])
+
+
+def _calculated_in(binder: "Binder", expressions: Iterable[Expr]) -> list[Member]:
+    """The calculated members that these sets or tuples may hold."""
+    parts = [part for expression in expressions for part in expression.walk(through_values=False)]
+    if any(part.name in _OPEN_ENDED for part in parts):
+        return list(binder.names.calculated.values())
+    return [part.constant for part in parts if isinstance(part.constant, Member) and part.constant.calculation]
+
+
+def reach_of(binder: "Binder", members: Iterable[Member]) -> Slots | None:
+    """The hierarchies along which these members' formulas look for facts. None if one has a value without any."""
+    return _Reach(binder).of_members(members)
+
+
+class _Reach:
+    def __init__(self, binder: "Binder") -> None:
+        self._binder = binder
+        self._seen: set[Member] = set()
+
+    def of_members(self, members: Iterable[Member]) -> Slots | None:
+        reaches = []
+        for member in members:
+            if member not in self._seen and member.calculation and member.calculation.formula:
+                self._seen.add(member)
+                reach = self._of(member.calculation.formula)
+                reaches.append(None if reach is None else reach - {member.slot})
+        return _united(reaches)
+
+    def _of(self, expression: Expr) -> Slots | None:
+        name, args = expression.name, expression.args
+        if name == "constant":
+            return frozenset() if expression.constant is None else None
+        if name == "cell":
+            return self._moving(args[0]) if args else frozenset()
+        if name in ("+", "-", "coalesceempty"):
+            return _united(map(self._of, args))
+        if name == "iif":
+            return _united(map(self._of, args[1:]))
+        if name == "*":
+            seen = set(self._seen)
+            if (reach := self._of(args[0])) is not None:
+                return reach
+            self._seen = seen
+            return self._of(args[1])
+        if name in ("/", "abs", "round"):
+            return self._of(args[0])
+        if name in _EMPTY_WITHOUT_VALUES:
+            return _united([self._moving(args[0]), self._of(args[1])])
+        return None
+
+    def _moving(self, members: Expr) -> Slots | None:
+        if members.hierarchies is None:
+            return None
+        return _united([slots_of(members), self.of_members(_calculated_in(self._binder, [members]))])
+
+
+def _united(reaches: Iterable[Slots | None]) -> Slots | None:
+    united: Slots = frozenset()
+    for reach in reaches:
+        if reach is None:
+            return None
+        united |= reach
+    return united
