@@ -61,14 +61,14 @@ class Store:
 
     @contextmanager
     def change(
-        self, action: str, *, model: Model | None = None, wait: float = LOCK_WAIT_SECONDS, discard_data: bool = False
+        self, action: str, *, model: Model | None = None, wait: float = LOCK_WAIT_SECONDS, discard_data: bool = False, rebuild: bool = False
     ) -> Iterator[Change]:
         """Take the lock, and publish what the block does to a copy of the mart, unless it raises."""
         from mart.migration import align
 
         model = model or self.model()
         with self.locked(wait), self.generations.draft(action, model.settings, self.generations.published()) as draft:
-            align(draft, model, discard_data)
+            align(draft, model, discard_data, rebuild)
             yield Change(draft, model)
 
     def _version(self) -> object:
@@ -81,7 +81,7 @@ class Store:
 
     def _open(self) -> tuple[object, Snapshot]:
         version, model = self._version(), self.model()
-        snapshot = self._open_published(model)
+        snapshot = self.open_published(model)
         if snapshot.model is not model:
             try:
                 if not os.access(self.folder, os.W_OK):
@@ -92,10 +92,10 @@ class Store:
                 self.notify(f"Answering by the model as it was before {MODEL_FILE} was edited. {reason}")
                 return version, snapshot
             self.notify(f"Applied the changes to {MODEL_FILE}.")
-            version, snapshot = self._version(), self._open_published(model)
+            version, snapshot = self._version(), self.open_published(model)
         return version, snapshot
 
-    def _open_published(self, model: Model) -> Snapshot:
+    def open_published(self, model: Model) -> Snapshot:
         path = self.generations.published()
         if path is None:
             raise MartError(f"The mart in {self.folder} has no data yet. Load some with `mart load FILE`.")

@@ -11,9 +11,10 @@ from warehouse.schema import create_table
 from warehouse.sql import literal, literals
 
 FORMAT_VERSION = 1
+FORGETTING_SALT = "forgetting_salt"
 
 FILE_ORDER = "as_of, stem, file_id"
-"""Of two files, the later in this order has the last word. Only a file sent again under its name depends on luck."""
+"""Of two files, the later in this order has the last word. Only under one name and date does the later load win."""
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,18 @@ from mart.cli.lazy import LazyGroup
 from warehouse.errors import MartError
 
 COMMANDS = {
+    "demo": ("demo:demo", "Build and show a mart from generated data."),
+    "init": ("init:init", "Start an empty mart, with a model to edit."),
+    "load": ("load:load", "Load files: all or nothing."),
+    "status": ("upkeep:status", "Show what the mart holds and how fresh it is."),
+    "describe": ("upkeep:describe", "List levels, measures and members."),
     "cube": ("cube:cube", "Roll up, drill down, slice, dice and pivot."),
     "sql": ("sql:sql", "Run read-only SQL, from cuboids where they apply."),
     "mdx": ("mdx:mdx", "Run MDX, and show its grid."),
+    "check": ("upkeep:check", "Verify keys, histories and cuboids."),
+    "undo": ("upkeep:undo", "Revert the last load."),
+    "migrate": ("upkeep:migrate", "Apply the edits to mart.toml now."),
+    "forget": ("upkeep:forget", "Erase a person's identity."),
     "sample": ("sample:sample", "Write generated feed files."),
     "mine": ("mine:mine", "Train, compare and apply models."),
 }

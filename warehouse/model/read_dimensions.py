@@ -35,8 +35,11 @@ def read_dimension(section: Section, earlier: Mapping[str, Dimension]) -> Dimens
     visible |= {name: replace(visible[name], scd=0) for name in key}
     inherited = []
     for include in includes:
+        # When a move to another included member starts a version, that member's attributes move with it.
+        moving = 2 if any(columns[name].scd == 2 for name in include.key) else 1
         for column in include.dimension.attributes.values():
-            included = replace(prefixed_column(column, include.prefix), sql=None)
+            scd = column.scd if column.scd in (2, 4) else moving
+            included = replace(prefixed_column(column, include.prefix), sql=None, scd=scd)
             if visible.setdefault(included.name, included) is not included:
                 raise section.error("includes", f"brings in a second {included.name}. Give {include.role} a `prefix`.")
         inherited += [

@@ -1,0 +1,133 @@
+"""Erasing who a member is, while its facts go on counting."""
+
+import secrets
+from collections.abc import Sequence
+
+from etl.ledger import Delivery
+from etl.staging import Staged
+from warehouse import catalogue
+from warehouse.database import Connection, fetch, scalar
+from warehouse.errors import MartError
+from warehouse.model import Dimension, Model, Stored
+from warehouse.sql import ident, idents, literal, literals
+
+
+def pseudonym_sql(dimension: Dimension, column: str, number: str) -> str:
+    return f"'forgotten-' || {number}" if dimension.columns[column].sql_type == "VARCHAR" else f"-1000000000 - {number}"
+
+
+def key_columns(model: Model, table: Stored) -> list[tuple[Dimension, tuple[str, ...]]]:
+    """Each dimension whose natural key the table's rows hold, and the columns that hold it."""
+    if isinstance(table, Dimension):
+        bridged = [
+            (dimension, key)
+            for fact in model.facts.values()
+            for reference in {field.reference.role: field.reference for field in fact.kept_in("bridge") if field.reference}.values()
+            if reference.bridge and reference.bridge.links.name == table.name
+            for dimension, key in (
+                (reference.dimension, reference.key),
+                (reference.bridge.start.dimension, reference.bridge.start.dimension.key),
+            )
+        ]
+        parents = [(table, (hierarchy.parent,)) for hierarchy in table.hierarchies if hierarchy.parent]
+        return [(table, table.key), *parents, *((i.dimension, i.key) for i in table.includes), *bridged]
+    if table.name in model.facts:
+        return [(reference.dimension, reference.key) for reference in model.facts[table.name].references]
+    return [(model.dimensions[model.lists[table.name].dimension], table.key)]
+
+
+def _fingerprint(salt: str, values: Sequence[str]) -> str:
+    return f"sha256(concat_ws(chr(31), {literal(salt)}, {', '.join(f'CAST({value} AS VARCHAR)' for value in values)}))"
+
+
+def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str], salt: str) -> bool:
+    """Put a pseudonym in place of the member's key, blank its private attributes, and tell whether it was there."""
+    if any(dimension.columns[name].type in ("date", "timestamp", "boolean") for name in dimension.key):
+        raise MartError(f"The members of {dimension.name} have no id that could be replaced by a pseudonym.")
+    values = [f"TRY_CAST({literal(part)} AS {dimension.columns[n].sql_type})" for n, part in zip(dimension.key, key, strict=True)]
+
+    def holding(columns: Sequence[str]) -> str:
+        return " AND ".join(f"CAST({ident(c)} AS VARCHAR) = CAST({v} AS VARCHAR)" for c, v in zip(columns, values, strict=True))
+
+    number = scalar(con, f"SELECT {dimension.member_no} FROM {dimension.table} WHERE {holding(dimension.key)} LIMIT 1")
+    removed = sum(
+        scalar(con, f"DELETE FROM {ident(members.table)} WHERE {holding(members.key)}")
+        for members in model.lists.values()
+        if members.dimension == dimension.name
+    )
+    for table in (*model.dimensions.values(), *model.facts.values(), *model.lists.values()):
+        for columns in (columns for target, columns in key_columns(model, table) if target.name == dimension.name):
+            named = " AND ".join(f'trim("row"[{literal(c)}]) = {literal(part)}' for c, part in zip(columns, key, strict=True))
+            removed += scalar(con, f"DELETE FROM rejected_rows WHERE {named}")
+            if number is not None and isinstance(table, Dimension):
+                renamed = ", ".join(
+                    f"{ident(c)} = {pseudonym_sql(dimension, name, str(number))}" for c, name in zip(columns, dimension.key, strict=True)
+                )
+                for stored in (table.table, *([] if set(columns) <= set(table.key) else [table.observations])):
+                    con.execute(f"UPDATE {stored} SET {renamed} WHERE {holding(columns)}")
+    if number is not None:
+        _blank_private(con, model, dimension, number)
+    catalogue.put(con, catalogue.FORGETTING_SALT, salt)
+    row = f"{literal(dimension.name)}, {_fingerprint(salt, values)}, {literal(number)}"
+    con.execute(f"INSERT INTO meta.forgotten SELECT {row} EXCEPT FROM meta.forgotten")
+    return number is not None or bool(removed)
+
+
+def _blank_private(con: Connection, model: Model, dimension: Dimension, number: int) -> None:
+    private = [column for column in dimension.attributes.values() if column.private]
+    places = [
+        (dimension.table, dimension.member_no, private),
+        (dimension.timeline, dimension.member_no, [column for column in private if column.scd == 4]),
+        *(
+            (fact.table, reference.member_no, [f.column for f in fact.kept_in("fact") if f.reference is reference and f.column.private])
+            for fact in model.facts.values()
+            for reference in fact.references
+            if reference.dimension.name == dimension.name
+        ),
+    ]
+    for table, member_no, columns in places:
+        if columns:
+            blanks = ", ".join(f"{ident(column.name)} = {column.filled('NULL')}" for column in columns)
+            con.execute(f"UPDATE {table} SET {blanks} WHERE {member_no} = {number}")
+    observed = ["_raw_hash", *(column.name for column in private if column in dimension.loaded)]
+    con.execute(f"UPDATE {dimension.observations} SET {', '.join(f'{ident(n)} = NULL' for n in observed)} WHERE _no = {number}")
+
+
+def salt_of(con: Connection) -> str:
+    return str(catalogue.read_state(con).get(catalogue.FORGETTING_SALT) or secrets.token_hex(16))
+
+
+def screen(con: Connection, model: Model, delivery: Delivery, staged: Staged, notes: list[str]) -> Staged:
+    """Keep forgotten members from coming back: rows about them are dropped, and their facts take their pseudonyms."""
+    forgotten = {name for (name,) in fetch(con, "SELECT DISTINCT dimension FROM meta.forgotten")}
+    rows, source = staged.rows, delivery.match.source
+    holders = {(d.name, columns): d for table in source.into for d, columns in key_columns(model, table) if d.name in forgotten}
+    for (name, columns), dimension in holders.items():
+        known = f"""(SELECT fingerprint AS _fingerprint, coalesce(max(member_no), 0) AS _forgotten FROM meta.forgotten
+                     WHERE dimension = {literal(name)} GROUP BY 1)"""
+        fingerprint = _fingerprint(salt_of(con), [ident(column) for column in columns])
+        con.execute(f"""
+            CREATE OR REPLACE TEMP TABLE {(found := f"{staged.table}_{name}_{columns[0]}")} AS
+            SELECT {idents(columns)}, _forgotten FROM (SELECT DISTINCT {idents(columns)} FROM {rows})
+            JOIN {known} ON _fingerprint = {fingerprint}""")
+        rejected = _fingerprint(salt_of(con), [f'trim("row"[{literal(column)}])' for column in columns])
+        con.execute(f"DELETE FROM rejected_rows WHERE {rejected} IN (SELECT _fingerprint FROM {known})")
+        if not scalar(con, f"SELECT count(*) FROM {found}"):
+            continue
+        renamed = ", ".join(
+            f"coalesce({pseudonym_sql(dimension, key, '_forgotten')}, {ident(column)}) AS {ident(column)}"
+            for column, key in zip(columns, dimension.key, strict=True)
+        )
+        rows = f"(SELECT * EXCLUDE (_forgotten) REPLACE ({renamed}) FROM {rows} LEFT JOIN {found} USING ({idents(columns)}))"
+        notes.append(f"{delivery.path.name} names a forgotten {name}, whose identity was left out.")
+    return Staged(staged.table, rows, staged.known)
+
+
+def without_forgotten(con: Connection, dimension: Dimension, staged: Staged) -> Staged:
+    """The screened rows that describe members who may still be described."""
+    numbers = fetch(con, f"SELECT coalesce(member_no, 0) FROM meta.forgotten WHERE dimension = {literal(dimension.name)}")
+    if not numbers:
+        return staged
+    name = dimension.key[0]
+    pseudonyms = f"SELECT {pseudonym_sql(dimension, name, f'unnest([{literals(n for (n,) in numbers)}])')}"
+    return Staged(staged.table, f"(FROM {staged.rows} WHERE {ident(name)} NOT IN ({pseudonyms}))", staged.known)

@@ -1,0 +1,1 @@
+"""Slowly changing dimensions: observations, the moments they took effect, and the versions that follow."""

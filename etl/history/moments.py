@@ -1,0 +1,61 @@
+"""When each observation took effect, and when a member was closed or came back.
+
+All of it follows from which files held which observations, in the order of the files' dates. The order in which the
+files were loaded plays no part.
+"""
+
+from etl.history.observations import has_bit
+from etl.ledger import files_sql
+from warehouse.model import Dimension
+
+
+def moments_sql(dimension: Dimension, members: str) -> str:
+    """For the `members`, each time `_at` from which they had observation `_id` and were `_closed` or not."""
+    return f"""(
+        WITH files AS {files_sql(dimension.name)},
+        own AS MATERIALIZED (SELECT _id, _no, _stamp FROM {dimension.observations} SEMI JOIN {members} USING (_no)),
+        words AS (
+            SELECT seq, word, bits FROM {dimension.sightings} JOIN files USING (file_id)
+            WHERE word IN (SELECT _id // 64 FROM own)
+        ),
+        -- An observation flips when it is in a file and not in the one before, or the reverse.
+        flipped_words AS (
+            SELECT seq, word, bit_xor(bits) AS flipped
+            FROM (FROM words UNION ALL SELECT seq + 1, word, bits FROM words)
+            GROUP BY seq, word HAVING bit_xor(bits) <> 0
+        ),
+        flips AS (
+            SELECT own.*, seq, row_number() OVER (PARTITION BY _id ORDER BY seq) % 2 = 1 AS arrives
+            FROM own JOIN flipped_words ON word = _id // 64 WHERE {has_bit("flipped")}
+        ),
+        -- The first values under a stamp date from it. Other values under it, or under none, date from their file.
+        arrivals AS (
+            SELECT _no, seq, _stamp, _id, lag(_id) OVER (PARTITION BY _no, _stamp ORDER BY seq) AS replaced,
+                   CASE WHEN _stamp IS NOT NULL AND replaced IS NULL THEN _stamp ELSE greatest(_stamp, as_of) END AS _at
+            FROM flips JOIN files USING (seq) WHERE arrives
+            QUALIFY _stamp IS NULL OR replaced IS DISTINCT FROM _id
+        ),
+        absences AS (
+            SELECT _no, seq AS since, lead(seq) OVER by_file AS until FROM flips GROUP BY _no, seq
+            WINDOW by_file AS (PARTITION BY _no ORDER BY seq)
+            QUALIFY sum(sum(CASE WHEN arrives THEN 1 ELSE -1 END)) OVER by_file = 0
+        ),
+        events AS (
+            SELECT _no, _at, seq, _stamp, _id, false AS _closed FROM arrivals
+            UNION ALL
+            SELECT _no, as_of, seq, NULL, NULL, true FROM absences
+            JOIN (FROM files WHERE is_snapshot) ON seq >= since AND seq < coalesce(until, seq + 1)
+            UNION ALL
+            SELECT _no, as_of, seq, NULL, NULL, false FROM absences JOIN files ON seq = until
+            WHERE EXISTS (FROM files WHERE is_snapshot)
+        ),
+        carried AS (
+            SELECT _no, _at, _closed, last_value(_id IGNORE NULLS) OVER in_time AS _id, row_number() OVER in_time AS n
+            FROM events WINDOW in_time AS (PARTITION BY _no ORDER BY _at, seq, _stamp NULLS FIRST, _id NULLS FIRST)
+        )
+        -- The last word at each time stands, but a member closed as it appears still needs a version.
+        SELECT _no, _at, _id, _closed FROM carried WHERE _id IS NOT NULL
+        WINDOW in_time AS (PARTITION BY _no ORDER BY n)
+        QUALIFY lead(_at) OVER in_time IS DISTINCT FROM _at
+            OR (NOT _closed AND _at = first_value(_at) OVER in_time AND lead(_closed) OVER in_time)
+    )"""

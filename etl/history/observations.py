@@ -1,0 +1,144 @@
+"""Recording what each file said about a dimension's members. Versions are derived from this record alone."""
+
+from etl.ledger import Delivery, files_sql
+from etl.staging import Staged
+from warehouse.database import Connection, fetch, scalar
+from warehouse.errors import DataError
+from warehouse.model import Dimension
+from warehouse.schema import observed_columns
+from warehouse.sql import ident, idents, literal
+
+_ALWAYS_PLAUSIBLE_CLOSURES = 5
+
+
+class Observer:
+    """Collects, over one load, the members whose history must be derived again."""
+
+    def __init__(self, con: Connection, dimension: Dimension) -> None:
+        self.con, self.dimension = con, dimension
+        self.touched, self.newcomers = f"touched_{dimension.name}", f"newcomers_{dimension.name}"
+        con.execute(f"""
+            CREATE OR REPLACE TEMP TABLE {self.touched} (_no INTEGER);
+            CREATE OR REPLACE TEMP TABLE {self.newcomers} AS
+            SELECT 0 AS _no, {idents(dimension.key)}, 0 AS file_id FROM {dimension.table} LIMIT 0""")
+
+    @property
+    def members(self) -> str:
+        """Every member's number and natural key."""
+        dimension, key = self.dimension, idents(self.dimension.key)
+        return (
+            f"(SELECT {dimension.member_no} AS _no, {key} FROM {dimension.table} WHERE version = 1 "
+            f"UNION ALL SELECT _no, {key} FROM {self.newcomers})"
+        )
+
+    def observe(self, delivery: Delivery, staged: Staged) -> int:
+        """Record a file's rows, and count those that had not been seen before."""
+        con, dimension = self.con, self.dimension
+        self._refuse_stale(delivery)
+        rows = staged.rows
+        values = [column.name for column in observed_columns(dimension)]
+        if len(delivery.match.source.into) > 1:
+            identity = [*dimension.key, *filter(None, [dimension.time])]
+            rows = f"(SELECT DISTINCT ON ({idents(identity)}) * FROM {rows})"
+        con.execute(f"""
+            INSERT INTO {self.newcomers}
+            SELECT (SELECT coalesce(max(_no), 0) FROM {self.members}) + row_number() OVER (ORDER BY min(_row)),
+                   {idents(dimension.key)}, {delivery.file_id}
+            FROM {rows} AS staged ANTI JOIN {self.members} AS members USING ({idents(dimension.key)})
+            GROUP BY {idents(dimension.key)}""")
+
+        stamp = f"CAST({f'staged.{ident(dimension.time)}' if dimension.time else 'NULL'} AS TIMESTAMP)"
+        lacks = literal("".join(f",{name}," for name in values if not delivery.gives(name)))
+        same = [
+            f"old._no = members._no AND old._stamp IS NOT DISTINCT FROM {stamp} AND old._lacks = {lacks}",
+            *(f"old.{ident(name)} IS NOT DISTINCT FROM staged.{ident(name)}" for name in values),
+        ]
+        numbered = f"{rows} AS staged JOIN {self.members} AS members USING ({idents(dimension.key)})"
+        last_id = scalar(con, f"SELECT coalesce(max(word * 64 + 63), 0) FROM {dimension.sightings}")  # never reused
+        con.execute(f"""
+            CREATE OR REPLACE TEMP TABLE restated AS
+            SELECT old._id, old._no, staged._row, staged._raw_hash, old._raw_hash AS old_hash
+            FROM {numbered} JOIN {dimension.observations} AS old ON {" AND ".join(same)}""")
+        if scalar(con, "SELECT count(*) FROM restated WHERE _raw_hash <> old_hash"):
+            # Remember the newest spelling, which tomorrow's file is likely to share.
+            con.execute(f"""
+                UPDATE {dimension.observations} AS old SET _raw_hash = restated._raw_hash
+                FROM restated WHERE old._id = restated._id""")
+        added: int = scalar(
+            con,
+            f"""INSERT INTO {dimension.observations}
+            SELECT {last_id} + row_number() OVER (), members._no, {stamp}, staged._raw_hash, {lacks}
+                   {"".join(f", staged.{ident(name)}" for name in values)}
+            FROM {numbered} ANTI JOIN restated USING (_row)""",
+        )
+        listed = " UNION ALL ".join(
+            f"SELECT _id, _no FROM {part}"
+            for part in (f"{dimension.observations} WHERE _id > {last_id}", "restated", staged.known)
+            if part
+        )
+        con.execute(f"""
+            INSERT INTO {dimension.sightings}
+            SELECT {delivery.file_id}, _id // 64, bit_or(CAST(1 AS UBIGINT) << CAST(_id % 64 AS UBIGINT))
+            FROM ({listed}) GROUP BY 2 ORDER BY 2""")
+        self._touch_changed(delivery)
+        if delivery.is_snapshot:
+            self._touch_absent(delivery, f"({listed})")
+        return added
+
+    def touch_everyone(self) -> None:
+        self.con.execute(f"INSERT INTO {self.touched} SELECT _no FROM {self.members}")
+
+    def _touch_changed(self, delivery: Delivery) -> None:
+        """Only a member whose rows differ from those in the file before can be affected by this one."""
+        dimension, files = self.dimension, files_sql(self.dimension.name)
+        self.con.execute(f"""
+            INSERT INTO {self.touched}
+            WITH files AS {files},
+            flips AS (
+                SELECT word, bit_xor(bits) AS bits FROM {dimension.sightings} JOIN files USING (file_id)
+                WHERE (SELECT seq FROM files WHERE file_id = {delivery.file_id}) - seq IN (0, 1)
+                GROUP BY word HAVING bit_xor(bits) <> 0
+            )
+            SELECT _no FROM {dimension.observations} JOIN flips ON word = _id // 64 WHERE {has_bit("bits")}""")
+
+    def _touch_absent(self, delivery: Delivery, listed: str) -> None:
+        dimension, as_of = self.dimension, literal(delivery.as_of)
+        name, limit = delivery.path.name, delivery.match.source.max_closed
+        if delivery.report.set_aside:
+            raise DataError(f"{name} has bad rows, and as a snapshot it would close their members. Mend them first.")
+        if not delivery.report.read:
+            raise DataError(f"{name} is an empty snapshot, which would close every member. Check the export.")
+        # Those who came with the file before count too, when it is part of the same load.
+        self.con.execute(f"""
+            CREATE OR REPLACE TEMP TABLE open_members AS
+            SELECT _no, bool_or(was_open) AS was_open, _no NOT IN (SELECT _no FROM {listed}) AS is_absent FROM (
+                SELECT {dimension.member_no} AS _no, valid_from <= {as_of} AS was_open FROM {dimension.table}
+                WHERE NOT is_placeholder AND coalesce(valid_to, 'infinity') > {as_of}
+                UNION ALL
+                SELECT _no, true FROM {self.newcomers} WHERE file_id = {delivery.file_id - 1} AND NOT EXISTS (
+                    FROM {dimension.table})
+            ) GROUP BY _no;
+            INSERT INTO {self.touched} SELECT _no FROM open_members WHERE is_absent""")
+        forgotten = f"SELECT member_no FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
+        [(total, absent)] = fetch(
+            self.con, f"SELECT count(*), count_if(is_absent) FROM open_members WHERE was_open AND _no NOT IN ({forgotten})"
+        )
+        if total and absent > max(_ALWAYS_PLAUSIBLE_CLOSURES, limit * total):
+            raise DataError(
+                f"{name} would close {absent:,} of {total:,} members of {dimension.name}, which looks like a cut-off "
+                f"export. If it is right, raise sources.{delivery.match.source.name}.max_closed (now {limit}) in mart.toml."
+            )
+
+    def _refuse_stale(self, delivery: Delivery) -> None:
+        newest = f"SELECT max(as_of) FROM {files_sql(self.dimension.name)} WHERE NOT is_keyless"
+        if delivery.is_unstamped and (latest := scalar(self.con, newest)) > delivery.as_of:
+            raise DataError(
+                f"{delivery.path.name} does not say when its rows changed, and its date, {delivery.as_of:%Y-%m-%d}, is "
+                f"older than the newest {self.dimension.name} file's, {latest:%Y-%m-%d}. Load such snapshots in order, "
+                "or correct the date with --as-of."
+            )
+
+
+def has_bit(bits: str) -> str:
+    """Whether the word of a bitmap holds the observation `_id`."""
+    return f"({bits} >> CAST(_id % 64 AS UBIGINT)) & 1 = 1"

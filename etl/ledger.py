@@ -1,0 +1,137 @@
+"""The record of loaded files, which lives in the database so that it is published with their rows."""
+
+import hashlib
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from etl.matching import Match
+from etl.options import FileReport, LoadOptions
+from warehouse.catalogue import FILE_ORDER
+from warehouse.database import Connection, scalar
+from warehouse.sql import literal, literals
+
+_DATE_IN_NAME = re.compile(
+    r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?:[T_ -]?(\d\d)[-:.]?(\d\d)(?:[-:.]?(\d\d))?)?(?!\d)"
+)
+
+
+@dataclass
+class Delivery:
+    """One file as one source, on its way in."""
+
+    match: Match
+    digest: str
+    dated: datetime | None
+    options: LoadOptions
+    file_id: int = 0
+    report: FileReport = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.report = FileReport(self.path, self.match.source.name)
+
+    @property
+    def path(self) -> Path:
+        return self.match.table.path
+
+    @property
+    def stem(self) -> str:
+        return re.sub(r"(\.[A-Za-z]\w*)+$", "", self.path.name)
+
+    @property
+    def as_of(self) -> datetime:
+        return self.dated or self.options.now
+
+    @property
+    def is_snapshot(self) -> bool:
+        source = self.match.source
+        return (self.options.snapshot or source.snapshot) and bool(source.dimensions) and not source.fact
+
+    @property
+    def is_keyless(self) -> bool:
+        fact = self.match.source.fact
+        return fact is not None and not (fact.key and all(map(self.gives, fact.key)))
+
+    @property
+    def is_unstamped(self) -> bool:
+        source = self.match.source
+        return not source.fact and any(not (d.time and self.gives(d.time)) for d in source.dimensions)
+
+    @property
+    def id_prefix(self) -> str:
+        return id_prefix(self.file_id)
+
+    def gives(self, column: str) -> bool:
+        return column in self.match.places or column in self.match.source.set
+
+
+def id_prefix(file_id: int) -> str:
+    """What the ids that are made up for a file's rows start with."""
+    return f"~{file_id}-"
+
+
+def date_in_name(name: str) -> datetime | None:
+    """
+    >>> date_in_name("clients_2025-03-04.csv"), date_in_name("c20250304T2130.csv"), date_in_name("part-20251399.csv")
+    (datetime.datetime(2025, 3, 4, 0, 0), datetime.datetime(2025, 3, 4, 21, 30), None)
+    """
+    for match in reversed(list(_DATE_IN_NAME.finditer(name))):
+        parts = [int(part) for place, part in enumerate(match.groups()) if part and place != 1]
+        for known in (parts, parts[:3]):
+            with suppress(ValueError):
+                return datetime(*known)  # type: ignore[arg-type]
+    return None
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_loaded(con: Connection, delivery: Delivery) -> bool:
+    """The same bytes under a new date are news, since they may undo a change; without ids they are the same calls."""
+    tests = [f"digest = {literal(content_id(delivery))}", f"source = {literal(delivery.match.source.name)}"]
+    if delivery.dated and not delivery.is_keyless:
+        tests.append(f"as_of = {literal(delivery.dated)}")
+    if delivery.is_snapshot:
+        tests.append("is_snapshot")
+    if delivery.options.repeat == "replace" and delivery.is_keyless:
+        return False
+    return bool(scalar(con, f"SELECT count(*) FROM loaded_files WHERE NOT is_replaced AND {' AND '.join(tests)}"))
+
+
+def content_id(delivery: Delivery) -> str:
+    reading = delivery.match.reading
+    return "/".join(filter(None, (delivery.digest, reading.member, reading.sheet)))
+
+
+def enter(con: Connection, delivery: Delivery, generation: int) -> None:
+    delivery.file_id = scalar(con, "SELECT coalesce(max(file_id), 0) + 1 FROM loaded_files")
+    source = delivery.match.source
+    row = (
+        *(delivery.file_id, generation, source.name, [table.name for table in source.into]),
+        *(str(delivery.path.absolute()), delivery.stem, content_id(delivery), delivery.as_of),
+        *(delivery.is_snapshot, delivery.is_unstamped, delivery.is_keyless, False, 0, 0, 0, 0),
+    )
+    con.execute(f"INSERT INTO loaded_files VALUES ({literals(row)})")
+
+
+def record_counts(con: Connection, delivery: Delivery) -> None:
+    report = delivery.report
+    con.execute(f"""
+        UPDATE loaded_files SET rows_read = {report.read}, rows_loaded = {report.loaded},
+            rows_unchanged = {report.unchanged}, rows_set_aside = {report.set_aside}
+        WHERE file_id = {delivery.file_id}""")
+
+
+def files_sql(table: str) -> str:
+    """The files that went into a table, numbered in `seq` from the earliest.
+
+    Replaced ones are among them: what they said of members that have ids of their own still stands.
+    """
+    return (
+        f"(SELECT *, row_number() OVER (ORDER BY {FILE_ORDER}) AS seq FROM loaded_files "
+        f"WHERE list_contains(tables, {literal(table)}))"
+    )

@@ -1,0 +1,106 @@
+"""The public Python API. Each method imports what it needs, so that a query starts quickly."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mart.result import Result
+from mart.store import MODEL_FILE, Store
+from warehouse.errors import ModelError
+
+if TYPE_CHECKING:
+    from etl.options import LoadReport
+    from mart.mdx import MdxResult
+    from mart.query import CubeQuery
+    from mart.sql import SqlResult
+
+
+class Mart:
+    """A mart's folder. Every query reads the generation that is published when it runs."""
+
+    def __init__(self, folder: Path | str = ".", notify: Callable[[str], None] = lambda _: None) -> None:
+        self.store = Store(Path(folder), notify)
+
+    @property
+    def folder(self) -> Path:
+        return self.store.folder
+
+    def __repr__(self) -> str:
+        return f"mart.open({str(self.folder)!r})"
+
+    def load(self, *paths: Path | str, **options: Any) -> "LoadReport":
+        """Load files or folders, all or nothing. The options are those of `mart load`, such as `as_of=`."""
+        from mart.loading import load
+
+        return load(self.store, paths, **options)
+
+    def cube(self, name: str | None = None) -> "CubeQuery":
+        """The start of a query on the named cube, or on the model's first."""
+        from mart.query import CubeQuery
+        from olap.request import Request
+
+        return CubeQuery(self.store, Request(cube=name))
+
+    def sql(self, text: str, **options: Any) -> "SqlResult":
+        """Read-only SQL, answered from cuboids wherever that gives the same rows."""
+        from mart.sql import SqlResult
+
+        return SqlResult(self.store, text, **options)
+
+    def mdx(self, text: str) -> "MdxResult":
+        from mart.mdx import MdxResult
+
+        return MdxResult(self.store, text)
+
+    def status(self) -> Result:
+        from mart.overview import status
+
+        return Result(status(self.store))
+
+    def describe(self, name: str | None = None) -> Result:
+        """The levels and measures of every cube, or of the named one; or the members of the named level."""
+        from mart.overview import describe
+
+        return Result(describe(self.store, name))
+
+    def check(self) -> list[str]:
+        """What is wrong with the keys, histories and cuboids: nothing, in a sound mart."""
+        from mart.upkeep import check
+
+        return check(self.store)
+
+    def undo(self, to: int | None = None) -> str:
+        """Revert the last load or undo, or go back `to` a kept generation. Returns what was done."""
+        from mart.upkeep import undo
+
+        return undo(self.store, to)
+
+    def forget(self, *key: str, dimension: str | None = None) -> list[Path]:
+        """Erase a member's identity from every generation. Returns the files outside the database that still hold it."""
+        from mart.forgetting import forget
+
+        return forget(self.store, key, dimension)
+
+
+def open(folder: Path | str = ".") -> Mart:
+    """The mart in a folder. The first load creates it."""
+    return Mart(folder)
+
+
+def init(folder: Path | str = ".", template: Path | str = "bank") -> Mart:
+    """Start an empty mart from a built-in template or a model file."""
+    from mart.templates import template_text
+
+    return start(Mart(folder), template_text(template))
+
+
+def start(mart: Mart, model_text: str) -> Mart:
+    from warehouse.model import parse_model
+
+    path = mart.folder / MODEL_FILE
+    if path.exists() or mart.store.generations.published():
+        raise ModelError(f"{mart.folder} already has a mart. Edit its {MODEL_FILE}, or pick another folder with -C.")
+    with mart.store.change("init", model=parse_model(model_text)) as change:
+        change.draft.summary = "an empty mart"
+        path.write_text(model_text, encoding="utf-8")
+    return mart

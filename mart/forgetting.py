@@ -1,0 +1,90 @@
+"""`mart forget`: erasing a member from every generation, and finding the files that still name it."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import duckdb
+
+from etl.forgetting import erase, salt_of
+from etl.readers import ReadOptions, list_files, open_table
+from etl.values.parsing import as_text
+from mart.store import Store
+from olap.cuboids import refresh
+from warehouse import catalogue
+from warehouse.changes import Changes, FactChanges
+from warehouse.database import Connection, connect, fetch, scalar
+from warehouse.errors import DataError, MartError, suggest
+from warehouse.model import Dimension, Model, parse_model
+from warehouse.sql import literal
+
+_OWN_FOLDERS = ("archive", "inbox", "outbox", "rejected")
+
+
+def forget(store: Store, key: Sequence[str], dimension_name: str | None) -> list[Path]:
+    model, generations = store.model(), store.generations
+    dimension = _dimension(model, dimension_name)
+    if len(key) != len(dimension.key):
+        raise MartError(f"A {dimension.name} is identified by {' and '.join(dimension.key)}. Give a value for each.")
+    store.snapshot()
+    with store.locked():
+        current = store.open_published(model)
+        salt = salt_of(current.con)
+        paths = {path for (path,) in fetch(current.con, "SELECT DISTINCT path FROM loaded_files")}
+        # The older generations go first: if this is interrupted, the member is still there to be forgotten again.
+        found = False
+        for generation in generations.kept():
+            if generation < current.generation:
+                with generations.rewrite(generation, model.settings) as con:
+                    found |= _erase(con, dimension.name, key, salt)
+                    paths |= {path for (path,) in fetch(con, "SELECT DISTINCT path FROM loaded_files")}
+        with generations.draft("forget", model.settings, generations.published(), compact=True) as draft:
+            found |= _erase(draft.con, dimension.name, key, salt)
+            draft.summary, draft.discard = f"one {dimension.name}", not found
+        if not found:
+            raise MartError(f"The mart has no {dimension.name} '{', '.join(key)}'. Nothing was erased.")
+        if current.generation in generations.kept():
+            with generations.rewrite(current.generation, model.settings) as con:
+                _erase(con, dimension.name, key, salt)
+    folders = [store.folder / name for name in _OWN_FOLDERS if (store.folder / name).is_dir()]
+    files, skipped = list_files([*folders, *(path for path in sorted(paths) if Path(path).is_file())])
+    return [path for path in (*files, *(path for path, _ in skipped if path.is_file())) if _holds(store, path, key)]
+
+
+def _dimension(model: Model, name: str | None) -> Dimension:
+    people = [d for d in model.dimensions.values() if any(column.private for column in d.loaded)]
+    candidates = people or list(model.dimensions.values())
+    if name is None and len(candidates) == 1:
+        return candidates[0]
+    if name not in model.dimensions:
+        raise MartError(f"Say which dimension with --dimension. {suggest(name or '', model.dimensions)}")
+    return model.dimensions[name]
+
+
+def _erase(con: Connection, name: str, key: Sequence[str], salt: str) -> bool:
+    """Each generation is changed under the model that it was built with."""
+    model = parse_model(catalogue.read_state(con)["model"])
+    if name not in model.dimensions or not erase(con, model, model.dimensions[name], key, salt):
+        return False
+    dimension = model.dimensions[name]
+    erased = {*dimension.key, *(column.name for column in dimension.attributes.values() if column.private)}
+    shown = [
+        fact.name
+        for fact in model.facts.values()
+        if any(field.reference and field.source in erased and field.column.level for field in fact.fields.values())
+    ]
+    refresh(con, model, Changes({fact: FactChanges(rewritten=True) for fact in shown}, {name: erased}))
+    return True
+
+
+def _holds(store: Store, path: Path, key: Sequence[str]) -> bool:
+    """Whether a row of the file has the id in its cells; in a file that is no table, whether its bytes have it."""
+    with connect() as con, tempfile.TemporaryDirectory(dir=store.generations.home) as scratch:
+        try:
+            table = open_table(con, path, ReadOptions(), Path(scratch))
+            cells = ", ".join(f"trim({as_text(f'c{n}', kind)})" for n, kind in enumerate(table.types))
+            tests = " AND ".join(f"{literal(part)} IN ({cells})" for part in key)
+            return bool(scalar(con, f"SELECT 1 FROM {table.sql} WHERE {tests} LIMIT 1"))
+        except (DataError, duckdb.Error):
+            content = path.read_bytes()
+            return all(part.encode() in content for part in key)

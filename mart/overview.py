@@ -1,0 +1,103 @@
+"""`mart status` and `mart describe`."""
+
+from collections.abc import Iterator
+
+from mart.store import Store
+from olap.inventory import inventory
+from olap.members import key_text, members
+from warehouse import catalogue
+from warehouse.database import fetch, scalar
+from warehouse.errors import QueryError, suggest
+from warehouse.model import Cube, Measure, Model
+from warehouse.model.cubes import snake_case
+from warehouse.snapshot import Snapshot
+from warehouse.sql import ident
+from warehouse.table import Row, Table
+
+_CHANGES_SHOWN = 5
+_LONGEST_SUMMARY = 90
+
+
+def status(store: Store) -> Table:
+    snapshot = store.snapshot()
+    log = catalogue.read_log(snapshot.con)
+    size = store.generations.link.stat().st_size / 1e6
+    rows = [
+        ("generation", f"{snapshot.generation}, published {log[-1].at:%Y-%m-%d %H:%M} UTC"),
+        ("file", f"{store.generations.link} ({size:,.1f} MB, format {snapshot.state['format_version']})"),
+        *_contents(snapshot),
+        ("kept generations", ", ".join(map(str, store.generations.kept()))),
+    ]
+    for entry in reversed(log[-_CHANGES_SHOWN:]):
+        summary = entry.summary if len(entry.summary) <= _LONGEST_SUMMARY else f"{entry.summary[:_LONGEST_SUMMARY]}…"
+        rows.append((f"generation {entry.generation}", f"{entry.at:%Y-%m-%d %H:%M} {entry.action}: {summary}"))
+    return Table.of(["item", "value"], rows)
+
+
+def _contents(snapshot: Snapshot) -> Iterator[Row]:
+    con, model = snapshot.con, snapshot.model
+    for name, fact in model.facts.items():
+        count, span = snapshot.fact_rows(name), ""
+        if fact.time and count:
+            period = "coalesce(CAST(day AS VARCHAR), month)"
+            dated = f"dim_date WHERE year IS NOT NULL AND date_key IN (SELECT date_key FROM {fact.table})"
+            [(first, last)] = fetch(con, f"SELECT min({period}), max({period}) FROM {dated}")
+            undated = scalar(con, f"SELECT count(*) FROM {fact.table} WHERE date_key < 10000")
+            span = (f", {first} to {last}" if first else "") + (f", {undated:,} undated" if undated else "")
+        cuboids = inventory(snapshot, name).cuboids
+        yield fact.table, f"{count:,} rows{span}"
+        yield f"cuboids of {name}", f"{len(cuboids)}, with {sum(cuboid.rows for cuboid in cuboids):,} rows"
+    for dimension in model.dimensions.values():
+        counts = "count_if(version = 1), count(*), count_if(applies_to IS NULL AND NOT is_current), count_if(is_placeholder)"
+        [numbers] = fetch(con, f"SELECT {counts} FROM {dimension.table}")
+        parts = [f"{n:,} {what}" for n, what in zip(numbers, ("members", "versions", "closed", "placeholders"), strict=True) if n]
+        yield dimension.table, ", ".join(parts) or "empty"
+    for name in model.lists:
+        yield name, f"{scalar(con, f'SELECT count(*) FROM {ident(name)}'):,} rows"
+    [(files, aside)] = fetch(con, "SELECT count(*), coalesce(sum(rows_set_aside), 0) FROM loaded_files WHERE NOT is_replaced")
+    yield "loaded_files", f"{files:,}" + (f", with {aside:,} rows in rejected_rows" if aside else "")
+
+
+def describe(store: Store, name: str | None) -> Table:
+    snapshot = store.snapshot()
+    model = snapshot.model
+    if name is not None and snake_case(name) not in model.cubes:
+        return _members(snapshot, model, name)
+    cubes = [model.cube(name)] if name else model.cubes.values()
+    return Table.of(["cube", "kind", "name", "detail"], [row for cube in cubes for row in _parts(snapshot, cube)])
+
+
+def _parts(snapshot: Snapshot, cube: Cube) -> Iterator[Row]:
+    for level in cube.levels.values():
+        names = [member.name for member in members(snapshot, cube, level)]
+        shown = ", ".join(names if len(names) <= 5 else [*names[:2], "…", names[-1]])
+        under = f"under {level.lineage[-2]}; " if len(level.lineage) > 1 else ""
+        yield cube.name, "level", level.name, f"{under}{len(names):,} member{'s' * (len(names) != 1)}: {shown}"
+    for measure in cube.measures.values():
+        default = " (default)" if measure.name in cube.default_measures else ""
+        yield cube.name, "measure", measure.name, (measure.description or _definition(cube, measure)) + default
+
+
+def _definition(cube: Cube, measure: Measure) -> str:
+    if measure.fact is None:
+        return measure.of
+    roles = {reference.member_no: reference.role for reference in cube.facts[measure.fact].references}
+    of = "rows" if measure.of == "*" else roles.get(measure.of, measure.of)
+    function = {"distinct": "distinct count", "percentile": f"percentile {measure.fraction * 100:g}"}
+    where = f" where {measure.where}" if measure.where else ""
+    over_time = f", {measure.over_time} over time" if measure.over_time else ""
+    return f"{function.get(measure.function, measure.function)} of {of}{where}{over_time}"
+
+
+def _members(snapshot: Snapshot, model: Model, name: str) -> Table:
+    cube = next((cube for cube in model.cubes.values() if snake_case(name) in cube.levels), None)
+    if cube is None:
+        known = [*model.cubes, *(level for cube in model.cubes.values() for level in cube.levels)]
+        raise QueryError(f"The mart has no cube or level '{name}'. {suggest(name, known)}")
+    level = cube.level(name)
+    above, properties = level.lineage[:-1], level.column.properties
+    rows = [
+        (*map(key_text, member.keys[: len(above)]), member.name, *member.properties.values())
+        for member in members(snapshot, cube, level)
+    ]
+    return Table.of([*above, level.name, *properties], rows)
