@@ -60,7 +60,7 @@ class Inventory:
     def from_json(cls, stored: dict[str, Any]) -> "Inventory":
         states = {name: State(*state) for name, state in stored.get("states", {}).items()}
         cuboids = [Cuboid(**cuboid) for cuboid in stored.get("cuboids", ())]
-        return cls(**stored | {"states": states, "cuboids": cuboids})
+        return replace(cls(**stored), states=states, cuboids=cuboids)
 
 
 def inventories(state: Mapping[str, Any]) -> dict[str, Inventory]:

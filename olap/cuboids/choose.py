@@ -21,8 +21,8 @@ _SEEDS = 300
 _MOST_LEVELS = 64  # the bits in a mask
 _QUERY_ROWS = 30_000  # any query takes as long as scanning this many rows
 _FACT_ROW_COST = 1.5  # a fact row has joins to go through
-_TABLES = 64  # every cuboid costs a load some time, so each is charged this share of the budget besides its rows
-_LEAST_TABLE_ROWS = 8_000
+_TABLE_ROWS = 50_000  # each cuboid costs a load a pass over its facts, so the budget allows one for this many rows
+_FEWEST_TABLES, _MOST_TABLES = 8, 48
 _LEAST_GAIN = 0.002
 
 
@@ -53,7 +53,8 @@ class Chooser:
         """The cuboids to add to the `given` ones, best first."""
         present = [(levels, self.size(levels)) for levels in given]
         costs, left = self._costs(present), budget - sum(rows for _, rows in present)
-        charge = max(budget / _TABLES, _LEAST_TABLE_ROWS)
+        tables = min(max(budget // _TABLE_ROWS, _FEWEST_TABLES), _MOST_TABLES)
+        charge = max(left / tables, 1)
         sizes: dict[int, float] = {}
         heap: list[tuple[float, int]] = []
 
@@ -71,7 +72,7 @@ class Chooser:
         chosen: list[Levels] = []
         explored, sampled = set(), set()
         # A benefit only falls as cuboids are taken, so one that still leads when brought up to date is the best.
-        while heap:
+        while heap and len(chosen) < tables:
             _, mask = heapq.heappop(heap)
             gain = benefit(mask)
             if gain < _LEAST_GAIN or sizes[mask] > left:
@@ -91,8 +92,6 @@ class Chooser:
                 costs[covered] = np.minimum(costs[covered], self._cost(sizes[mask]))
                 left -= sizes[mask]
                 chosen.append(closure(self._fact, (self._levels[bit] for bit in bits(mask))))
-                if len(chosen) * charge >= budget:
-                    break
                 continue
             heapq.heappush(heap, (score, mask))
         return chosen

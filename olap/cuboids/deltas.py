@@ -5,13 +5,13 @@ Queries always re-aggregate, so new facts are simply appended as further cells, 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from pyroaring import BitMap
 
 from olap.bitmaps import NOBODY, month_sql
 from olap.cuboids import cells
-from olap.cuboids.coded import coded
-from olap.cuboids.lattice import in_order
+from olap.cuboids.coded import Coded, Job, coded, run_together
 from olap.cuboids.sightings import add_to_bitmaps
 from olap.inventory import Cuboid, Inventory
 from olap.states import columns_used
@@ -22,7 +22,8 @@ from warehouse.model import Fact
 from warehouse.sql import ident
 
 _DUE, _OVERDUE = 1.15, 2  # rows to a cell
-_MERGED_ROWS = 150_000  # for one load, unless more are overdue
+_MERGED_ROWS = 100_000  # for one load, unless more are overdue
+_SPARE_ROWS = 2_000  # so few cost a query nothing
 
 
 def without_empty(con: Connection, change: FactChanges) -> FactChanges:
@@ -42,90 +43,61 @@ def is_described(con: Connection, fact: Fact, stock: Inventory, table: str) -> b
     return _count(con, f"({star.flat_rows(fact, names, table=table)})") == _count(con, table)
 
 
-def update_cuboids(
-    con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboid], change: FactChanges
+def apply(
+    con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboid], with_bitmaps: bool, change: FactChanges
 ) -> None:
-    if not cuboids or not (change.added or change.removed):
-        return
-    levels = in_order(fact, (level for cuboid in cuboids for level in cuboid.levels))
-    if scalar(con, f"CREATE OR REPLACE TEMP TABLE _delta AS {_signed_cells(fact, stock, levels, change)}"):
-        subtracts = change.removed and _count(con, f"_delta WHERE {_any_fewer(stock)}")
-        for cuboid in cuboids:
-            cuboid.rows += scalar(con, f"INSERT INTO {cuboid.table} {cells.from_cells(stock, cuboid.levels, '_delta')}")
-            if subtracts:
-                _settle(con, stock, cuboid)
-        _merge_fragmented(con, stock, cuboids)
-    con.execute("DROP TABLE _delta")
+    with_bitmaps = with_bitmaps and bool(stock.bitmap_counts)
+    if change.added and (cuboids or with_bitmaps):
+        with coded(con, fact, stock, cuboids, change.added) as rows:
+            jobs: list[Job] = [partial(add_to_bitmaps, rows=rows, cleared={})] if with_bitmaps else []
+            run_together(con, [*jobs, *(partial(_add, rows=rows, cuboid=cuboid) for cuboid in cuboids)])
+    if change.removed and cuboids:
+        with coded(con, fact, stock, cuboids, change.removed) as rows:
+            run_together(con, [partial(_subtract, rows=rows, cuboid=cuboid) for cuboid in cuboids])
+    if change.removed and with_bitmaps:
+        _recount(con, fact, stock, change.removed)
+    _merge_fragmented(con, stock, cuboids)
 
 
-def update_bitmaps(con: Connection, fact: Fact, stock: Inventory, change: FactChanges) -> None:
-    """A member that has lost a fact is cleared from that month's bitmaps, and its other facts there are added again."""
-    if not stock.bitmap_counts or not (change.added or change.removed):
-        return
-    month = month_sql(fact)
-    cleared: dict[int, dict[str, BitMap]] = defaultdict(lambda: defaultdict(BitMap))
-    # A row that came and went is in both tables. Its member is then cleared, so it is not among these.
-    added = f"FROM {change.added or fact.table} AS f WHERE {'TRUE' if change.added else 'FALSE'}"
-    if change.removed:
-        lost = []
-        for counted in stock.bitmap_counts:
-            member = f"coalesce({ident(counted)}, {NOBODY})"
-            for period, members in fetch(con, f"SELECT {month}, list({member}) FROM {change.removed} GROUP BY ALL"):
-                cleared[period][counted] = BitMap(members)
-            pair = f"CAST({month} AS BIGINT) * {2**32} + {member}"
-            lost.append(f"{pair} IN (SELECT {pair} FROM {change.removed})")
-        since = f"date_key >= {min(cleared) * 100}" if fact.time else "TRUE"
-        touched = " OR ".join(lost)
-        added += f" AND NOT ({touched}) UNION ALL BY NAME FROM {fact.table} WHERE {since} AND ({touched})"
-    con.execute(f"CREATE OR REPLACE TEMP TABLE _seen AS {added}")
-    with coded(con, fact, stock, [], "_seen") as rows:
-        add_to_bitmaps(con, rows, cleared)
-    con.execute("DROP TABLE _seen")
+def _add(con: Connection, rows: Coded, cuboid: Cuboid) -> None:
+    cuboid.rows += scalar(con, f"INSERT INTO {cuboid.table} {rows.cells(cuboid.levels)}")
 
 
-def _count(con: Connection, rows: str) -> int:
-    return int(scalar(con, f"SELECT count(*) FROM {rows}"))
-
-
-def _signed_cells(fact: Fact, stock: Inventory, levels: list[str], change: FactChanges) -> str:
-    """What was added less what was removed, without the cells in which they cancel out."""
-    parts = [cells.from_facts(fact, stock, levels, change.added)] if change.added else []
-    if not change.removed:
-        return parts[0]
-    negated = ", ".join(f"-{ident(name)} AS {ident(name)}" for name in stock.states)
-    parts.append(f"SELECT * REPLACE ({negated}) FROM ({cells.from_facts(fact, stock, levels, change.removed)})")
-    net = cells.from_cells(stock, levels, f"({' UNION ALL '.join(parts)})")
-    differs = " OR ".join(f"{ident(name)} <> 0" for name in stock.states)
-    return f"SELECT {_without_empty_sums(stock, levels)} FROM ({net}) WHERE {differs}"
-
-
-def _without_empty_sums(stock: Inventory, levels: Sequence[str]) -> str:
-    """A cell's columns, with NULL in place of the 0 that is left when all of a sum's values have been subtracted."""
-    columns = list(map(ident, levels))
+def _subtract(con: Connection, rows: Coded, cuboid: Cuboid) -> None:
+    """Merge the cells that have lost facts, so that an emptied one goes, and a sum of no values is NULL again."""
+    stock, levels = rows.stock, list(map(ident, cuboid.levels))
+    negated = ", ".join(f"-{name} AS {name}" for name in map(ident, stock.states))
+    same = " AND ".join(f"cell.{name} IS NOT DISTINCT FROM _lost.{name}" for name in levels) or "TRUE"
+    con.execute(f"""
+        CREATE TEMP TABLE _lost AS SELECT * REPLACE ({negated}) FROM ({rows.cells(cuboid.levels)});
+        CREATE TEMP TABLE _held AS SELECT cell.rowid AS _place, * FROM {cuboid.table} cell SEMI JOIN _lost ON {same}""")
+    cuboid.rows -= scalar(con, f"DELETE FROM {cuboid.table} WHERE rowid IN (SELECT _place FROM _held)")
+    merged = cells.from_cells(stock, cuboid.levels, "(FROM _held UNION ALL BY NAME FROM _lost)")
+    totals = []
     for name, state in stock.states.items():
-        value, count = ident(name), ident(str(stock.column(state._replace(function="count"))))
-        columns.append(
-            value if value == count else f"CASE WHEN {count} <> 0 OR {value} <> 0 THEN {value} END AS {value}"
-        )
-    return ", ".join(columns)
-
-
-def _any_fewer(stock: Inventory) -> str:
-    return " OR ".join(f"{ident(name)} < 0" for name, state in stock.states.items() if state.function == "count")
-
-
-def _settle(con: Connection, stock: Inventory, cuboid: Cuboid) -> None:
-    """Merge the cells that have lost facts, so that an emptied one goes."""
-    lost = f"(FROM {cuboid.table} WHERE {_any_fewer(stock)})"
-    same = " AND ".join(f"cell.{name} IS NOT DISTINCT FROM lost.{name}" for name in map(ident, cuboid.levels)) or "TRUE"
-    touched = f"{cuboid.table} AS cell SEMI JOIN {lost} AS lost ON {same}"
-    con.execute(f"CREATE OR REPLACE TEMP TABLE _touched AS SELECT cell.rowid AS _place, cell.* FROM {touched}")
-    cuboid.rows -= scalar(con, f"DELETE FROM {cuboid.table} WHERE rowid IN (SELECT _place FROM _touched)")
-    merged = cells.from_cells(stock, cuboid.levels, "_touched")
-    columns = _without_empty_sums(stock, cuboid.levels)
-    cuboid.rows += scalar(con, f"INSERT INTO {cuboid.table} SELECT {columns} FROM ({merged}) WHERE _rows > 0")
+        count = str(stock.column(state._replace(function="count")))
+        totals.append(ident(name) if name == count else f"CASE WHEN {ident(count)} > 0 THEN {ident(name)} END")
+    kept = f"SELECT {', '.join([*levels, *totals])} FROM ({merged}) WHERE _rows > 0"
+    cuboid.rows += scalar(con, f"INSERT INTO {cuboid.table} {kept}")
     cuboid.cells = min(cuboid.cells, cuboid.rows)
-    con.execute("DROP TABLE _touched")
+
+
+def _recount(con: Connection, fact: Fact, stock: Inventory, removed: str) -> None:
+    """Clear each member that has lost a fact from that month's bitmaps, and add the facts that it has left there."""
+    month = month_sql(fact)
+    cleared: dict[int, dict[str, BitMap]] = defaultdict(dict)
+    lost = []
+    for counted in stock.bitmap_counts:
+        member = f"coalesce({ident(counted)}, {NOBODY})"
+        for period, members in fetch(con, f"SELECT {month} AS _month, list({member}) FROM {removed} GROUP BY _month"):
+            cleared[period][counted] = BitMap(members)
+        pair = f"CAST({month} AS BIGINT) * {2**32} + {member}"
+        lost.append(f"{pair} IN (SELECT {pair} FROM {removed})")
+    since = f"date_key >= {min(cleared) * 100}" if fact.time else "TRUE"
+    con.execute(f"CREATE OR REPLACE TEMP TABLE _left AS FROM {fact.table} WHERE {since} AND ({' OR '.join(lost)})")
+    with coded(con, fact, stock, [], "_left") as rows:
+        add_to_bitmaps(con, rows, cleared)
+    con.execute("DROP TABLE _left")
 
 
 def _merge_fragmented(con: Connection, stock: Inventory, cuboids: Sequence[Cuboid]) -> None:
@@ -133,10 +105,13 @@ def _merge_fragmented(con: Connection, stock: Inventory, cuboids: Sequence[Cuboi
     merged = 0
     for cuboid in sorted(cuboids, key=_fragmentation, reverse=True):
         if _fragmentation(cuboid) > (_DUE if merged < _MERGED_ROWS else _OVERDUE):
-            merged += cuboid.rows + 10_000
+            merged += cuboid.rows
             cells.store(con, cuboid, cells.from_cells(stock, cuboid.levels, cuboid.table))
 
 
 def _fragmentation(cuboid: Cuboid) -> float:
-    """A few thousand spare rows cost a query nothing."""
-    return cuboid.rows / (cuboid.cells + 2_000)
+    return cuboid.rows / (cuboid.cells + _SPARE_ROWS)
+
+
+def _count(con: Connection, rows: str) -> int:
+    return int(scalar(con, f"SELECT count(*) FROM {rows}"))

@@ -87,7 +87,7 @@ def _write_month(con: Connection, table: str, held: Month) -> None:
         files = literal([str(Path(glob_escaped(folder), str(number))) for number in range(len(held))])
         con.execute(f"""
             CREATE OR REPLACE TABLE {table} (
-                counted VARCHAR, level VARCHAR, keys VARCHAR[], ends BIGINT[], bitmaps BLOB USING COMPRESSION uncompressed);
+                counted VARCHAR, level VARCHAR, keys VARCHAR[], ends BIGINT[], bitmaps BLOB);
             INSERT INTO {table} SELECT counted, level, keys, ends, content
             FROM (VALUES {", ".join(described)}) AS described (file, counted, level, keys, ends)
             JOIN read_blob({files}) ON file = parse_filename(filename)""")

@@ -92,9 +92,9 @@ def _update(con: Connection, fact: Fact, stock: Inventory, change: FactChanges, 
         stale, stale_bitmaps = stock.cuboids, True
     if change.removed and not deltas.can_subtract(stock):
         stale = stock.cuboids
-    deltas.update_cuboids(con, fact, stock, [cuboid for cuboid in stock.cuboids if cuboid not in stale], change)
-    if not stale_bitmaps:
-        deltas.update_bitmaps(con, fact, stock, change)
+    deltas.apply(
+        con, fact, stock, [cuboid for cuboid in stock.cuboids if cuboid not in stale], not stale_bitmaps, change
+    )
     build(con, fact, stock, stale, with_bitmaps=stale_bitmaps)
 
 
@@ -127,11 +127,10 @@ def _start_afresh(
         wanted += [cuboid for cuboid in chooser.choose(allowed, wanted) if cuboid not in wanted]
     if allowed:
         _plan_bitmaps(fact, stock, chooser.members)
+    sizes = [round(chooser.size(cuboid)) for cuboid in wanted]
     stock.cuboids = [
-        Cuboid(
-            f"cuboid.{fact.name}_{number}", lattice.in_order(fact, cuboid), size := round(chooser.size(cuboid)), size
-        )
-        for number, cuboid in enumerate(wanted, 1)
+        Cuboid(f"cuboid.{fact.name}_{number}", lattice.in_order(fact, cuboid), size, size)
+        for number, (cuboid, size) in enumerate(zip(wanted, sizes, strict=True), 1)
     ]
     stock.states, wide_types = lattice.kept_states(con, fact)
     con.execute("CREATE SCHEMA IF NOT EXISTS cuboid")
