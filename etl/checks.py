@@ -16,7 +16,9 @@ def find_problems(con: Connection, model: Model) -> dict[str, list[str]]:
     checks = {f"history of {name}": _dimension_checks(d) for name, d in model.dimensions.items()}
     checks |= {f"keys of {name}": _fact_checks(fact) for name, fact in model.facts.items()}
     return {
-        name: [f"{name}: {n:,} {problem}" for problem, rows in own if (n := scalar(con, f"SELECT count(*) FROM ({rows})"))]
+        name: [
+            f"{name}: {n:,} {problem}" for problem, rows in own if (n := scalar(con, f"SELECT count(*) FROM ({rows})"))
+        ]
         for name, own in checks.items()
     }
 
@@ -40,7 +42,9 @@ def _dimension_checks(dimension: Dimension) -> Iterator[Check]:
         yield f"periods overlap in {periods}", f"FROM {linked} WHERE {overlaps}"
         gaps = f"valid_to < coalesce(next_from, 'infinity') AND valid_to NOT IN ({closures})"
         yield f"gaps in {periods} are explained by no snapshot", f"FROM {linked} WHERE {gaps}"
-        applies = "applies_to IS DISTINCT FROM next_from OR applies_from IS DISTINCT FROM if(is_first, NULL, valid_from)"
+        applies = (
+            "applies_to IS DISTINCT FROM next_from OR applies_from IS DISTINCT FROM if(is_first, NULL, valid_from)"
+        )
         yield f"periods in {periods} apply to the wrong facts", f"FROM {linked} WHERE {applies}"
 
 
@@ -51,9 +55,15 @@ def _fact_checks(fact: Fact) -> Iterator[Check]:
         with_ids = f"{table} WHERE file_id NOT IN (SELECT file_id FROM loaded_files WHERE is_keyless)"
         yield "ids are repeated", _repeated(with_ids, idents(dict.fromkeys(numbers.get(n, n) for n in fact.key)))
     for date_key, time in fact.dates.items():
-        yield f"rows have a {date_key} that dim_date lacks", f"FROM {table} AS f ANTI JOIN dim_date AS d ON d.date_key = f.{date_key}"
+        yield (
+            f"rows have a {date_key} that dim_date lacks",
+            f"FROM {table} AS f ANTI JOIN dim_date AS d ON d.date_key = f.{date_key}",
+        )
         expected = calendar.key_sql(ident(time), fact.grain if date_key == "date_key" else "day")
-        yield f"rows have a wrong {date_key}", f"FROM {table} WHERE {ident(time)} IS NOT NULL AND {date_key} <> {expected}"
+        yield (
+            f"rows have a wrong {date_key}",
+            f"FROM {table} WHERE {ident(time)} IS NOT NULL AND {date_key} <> {expected}",
+        )
     yield "rows come from no loaded file", f"FROM {table} ANTI JOIN loaded_files USING (file_id)"
 
     # Key the rows afresh, beside what they hold.

@@ -18,7 +18,11 @@ def summarise_facts(con: Connection, model: Model) -> None:
                 partial[fact.name] = {key: count for key, count in counts.items() if not _is_day(key)}
                 moment = f"coalesce({ident(fact.time)}, {calendar.start_sql('date_key')})"
                 last_month = max(counts) // 100 * 100
-                latest.append(scalar(con, f"SELECT CAST(max({moment}) AS TIMESTAMP) FROM {fact.table} WHERE date_key >= {last_month}"))
+                latest.append(
+                    scalar(
+                        con, f"SELECT CAST(max({moment}) AS TIMESTAMP) FROM {fact.table} WHERE date_key >= {last_month}"
+                    )
+                )
     catalogue.put(con, "fact_rows", rows)
     catalogue.put(con, "partial_dates", partial)
     catalogue.put(con, "latest", max(filter(None, latest), default=None))
@@ -35,5 +39,10 @@ def _fill_calendar(con: Connection, model: Model, keys: set[int]) -> None:
     if years := [key // 10000 for key in keys if key >= 10000]:
         days = f"range(DATE '{min(years)}-01-01', DATE '{max(years) + 1}-01-01', INTERVAL 1 DAY) AS days(moment)"
         wanted += f" UNION ALL SELECT {calendar.key_sql('moment')} FROM {days}"
-    if scalar(con, f"SELECT count(*) FROM ({wanted}) AS a FULL JOIN dim_date AS b USING (date_key) WHERE a.date_key IS NULL OR b.date_key IS NULL"):
-        con.execute(f"DELETE FROM dim_date; INSERT INTO dim_date {calendar.rows_sql(f'({wanted})', model.fiscal_year_starts)}")
+    if scalar(
+        con,
+        f"SELECT count(*) FROM ({wanted}) AS a FULL JOIN dim_date AS b USING (date_key) WHERE a.date_key IS NULL OR b.date_key IS NULL",
+    ):
+        con.execute(
+            f"DELETE FROM dim_date; INSERT INTO dim_date {calendar.rows_sql(f'({wanted})', model.fiscal_year_starts)}"
+        )

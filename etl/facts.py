@@ -40,7 +40,9 @@ class FactWriter:
         con, fact = self.con, self.fact
         create = f"CREATE OR REPLACE TEMP TABLE keyed AS {keyed_sql(fact, rows, frozen=frozen)}"
         con.execute(create)
-        unmatched = [r for r in fact.references if scalar(con, f"SELECT 1 FROM keyed WHERE {r.member_no} IS NULL LIMIT 1")]
+        unmatched = [
+            r for r in fact.references if scalar(con, f"SELECT 1 FROM keyed WHERE {r.member_no} IS NULL LIMIT 1")
+        ]
         if sum(self._add_placeholders(origin, rows, reference) for reference in unmatched):
             con.execute(create)
         return "keyed"
@@ -63,7 +65,9 @@ class FactWriter:
             rows = f"{recent} UNION ALL {rows} WHERE f.date_key < 10000" if fact.grain == "day" else rows
         if not scalar(con, f"CREATE OR REPLACE TEMP TABLE stale AS {rows}"):
             return
-        con.execute(f"CREATE OR REPLACE TEMP TABLE keyed AS {keyed_sql(fact, 'stale', by_number=True, extra=('_row',))}")
+        con.execute(
+            f"CREATE OR REPLACE TEMP TABLE keyed AS {keyed_sql(fact, 'stale', by_number=True, extra=('_row',))}"
+        )
         columns = [name for name, _, _ in fact_layout(fact)]
         fresh = with_profile_keys(con, fact, "keyed", extra=("_row",))
         differs = " OR ".join(f"new.{ident(name)} IS DISTINCT FROM old.{ident(name)}" for name in columns)
@@ -99,7 +103,9 @@ class FactWriter:
 
     def _add_placeholders(self, origin: str, rows: str, reference: Reference) -> int:
         dimension = reference.dimension
-        keys = ", ".join(f"{ident(ours)} AS {ident(theirs)}" for ours, theirs in zip(reference.key, dimension.key, strict=True))
+        keys = ", ".join(
+            f"{ident(ours)} AS {ident(theirs)}" for ours, theirs in zip(reference.key, dimension.key, strict=True)
+        )
         given = " AND ".join(f"{ident(name)} IS NOT NULL" for name in reference.key)
         absent = f"(FROM (SELECT DISTINCT {keys} FROM {rows} WHERE {given}) ANTI JOIN {dimension.table} USING ({idents(dimension.key)}))"
         if count := add_placeholders(self.con, dimension, absent):
@@ -135,6 +141,10 @@ class FactWriter:
             con, "SELECT count_if(is_newer), count_if(NOT is_newer) FROM repeated WHERE NOT is_same"
         )
         if corrected:
-            delivery.report.corrected = self.delete("rowid IN (SELECT old_row FROM repeated WHERE is_newer AND NOT is_same)")
+            delivery.report.corrected = self.delete(
+                "rowid IN (SELECT old_row FROM repeated WHERE is_newer AND NOT is_same)"
+            )
         if outranked:
-            self._notes.append(f"{outranked:,} rows of {delivery.path.name} were not used: a later file has other values for their ids.")
+            self._notes.append(
+                f"{outranked:,} rows of {delivery.path.name} were not used: a later file has other values for their ids."
+            )

@@ -22,7 +22,9 @@ def key_columns(model: Model, table: Stored) -> list[tuple[Dimension, tuple[str,
         bridged = [
             (dimension, key)
             for fact in model.facts.values()
-            for reference in {field.reference.role: field.reference for field in fact.kept_in("bridge") if field.reference}.values()
+            for reference in {
+                field.reference.role: field.reference for field in fact.kept_in("bridge") if field.reference
+            }.values()
             if reference.bridge and reference.bridge.links.name == table.name
             for dimension, key in (
                 (reference.dimension, reference.key),
@@ -44,10 +46,15 @@ def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str
     """Put a pseudonym in place of the member's key, blank its private attributes, and tell whether it was there."""
     if any(dimension.columns[name].type in ("date", "timestamp", "boolean") for name in dimension.key):
         raise MartError(f"The members of {dimension.name} have no id that could be replaced by a pseudonym.")
-    values = [f"TRY_CAST({literal(part)} AS {dimension.columns[n].sql_type})" for n, part in zip(dimension.key, key, strict=True)]
+    values = [
+        f"TRY_CAST({literal(part)} AS {dimension.columns[n].sql_type})"
+        for n, part in zip(dimension.key, key, strict=True)
+    ]
 
     def holding(columns: Sequence[str]) -> str:
-        return " AND ".join(f"CAST({ident(c)} AS VARCHAR) = CAST({v} AS VARCHAR)" for c, v in zip(columns, values, strict=True))
+        return " AND ".join(
+            f"CAST({ident(c)} AS VARCHAR) = CAST({v} AS VARCHAR)" for c, v in zip(columns, values, strict=True)
+        )
 
     number = scalar(con, f"SELECT {dimension.member_no} FROM {dimension.table} WHERE {holding(dimension.key)} LIMIT 1")
     removed = sum(
@@ -57,11 +64,14 @@ def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str
     )
     for table in (*model.dimensions.values(), *model.facts.values(), *model.lists.values()):
         for columns in (columns for target, columns in key_columns(model, table) if target.name == dimension.name):
-            named = " AND ".join(f'trim("row"[{literal(c)}]) = {literal(part)}' for c, part in zip(columns, key, strict=True))
+            named = " AND ".join(
+                f'trim("row"[{literal(c)}]) = {literal(part)}' for c, part in zip(columns, key, strict=True)
+            )
             removed += scalar(con, f"DELETE FROM rejected_rows WHERE {named}")
             if number is not None and isinstance(table, Dimension):
                 renamed = ", ".join(
-                    f"{ident(c)} = {pseudonym_sql(dimension, name, str(number))}" for c, name in zip(columns, dimension.key, strict=True)
+                    f"{ident(c)} = {pseudonym_sql(dimension, name, str(number))}"
+                    for c, name in zip(columns, dimension.key, strict=True)
                 )
                 for stored in (table.table, *([] if set(columns) <= set(table.key) else [table.observations])):
                     con.execute(f"UPDATE {stored} SET {renamed} WHERE {holding(columns)}")
@@ -79,7 +89,11 @@ def _blank_private(con: Connection, model: Model, dimension: Dimension, number: 
         (dimension.table, dimension.member_no, private),
         (dimension.timeline, dimension.member_no, [column for column in private if column.scd == 4]),
         *(
-            (fact.table, reference.member_no, [f.column for f in fact.kept_in("fact") if f.reference is reference and f.column.private])
+            (
+                fact.table,
+                reference.member_no,
+                [f.column for f in fact.kept_in("fact") if f.reference is reference and f.column.private],
+            )
             for fact in model.facts.values()
             for reference in fact.references
             if reference.dimension.name == dimension.name
@@ -90,7 +104,9 @@ def _blank_private(con: Connection, model: Model, dimension: Dimension, number: 
             blanks = ", ".join(f"{ident(column.name)} = {column.filled('NULL')}" for column in columns)
             con.execute(f"UPDATE {table} SET {blanks} WHERE {member_no} = {number}")
     observed = ["_raw_hash", *(column.name for column in private if column in dimension.loaded)]
-    con.execute(f"UPDATE {dimension.observations} SET {', '.join(f'{ident(n)} = NULL' for n in observed)} WHERE _no = {number}")
+    con.execute(
+        f"UPDATE {dimension.observations} SET {', '.join(f'{ident(n)} = NULL' for n in observed)} WHERE _no = {number}"
+    )
 
 
 def salt_of(con: Connection) -> str:
@@ -101,7 +117,9 @@ def screen(con: Connection, model: Model, delivery: Delivery, staged: Staged, no
     """Keep forgotten members from coming back: rows about them are dropped, and their facts take their pseudonyms."""
     forgotten = {name for (name,) in fetch(con, "SELECT DISTINCT dimension FROM meta.forgotten")}
     rows, source = staged.rows, delivery.match.source
-    holders = {(d.name, columns): d for table in source.into for d, columns in key_columns(model, table) if d.name in forgotten}
+    holders = {
+        (d.name, columns): d for table in source.into for d, columns in key_columns(model, table) if d.name in forgotten
+    }
     for (name, columns), dimension in holders.items():
         known = f"""(SELECT fingerprint AS _fingerprint, coalesce(max(member_no), 0) AS _forgotten FROM meta.forgotten
                      WHERE dimension = {literal(name)} GROUP BY 1)"""
@@ -125,7 +143,9 @@ def screen(con: Connection, model: Model, delivery: Delivery, staged: Staged, no
 
 def without_forgotten(con: Connection, dimension: Dimension, staged: Staged) -> Staged:
     """The screened rows that describe members who may still be described."""
-    numbers = fetch(con, f"SELECT coalesce(member_no, 0) FROM meta.forgotten WHERE dimension = {literal(dimension.name)}")
+    numbers = fetch(
+        con, f"SELECT coalesce(member_no, 0) FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
+    )
     if not numbers:
         return staged
     name = dimension.key[0]

@@ -16,7 +16,14 @@ def own_columns(fact: Fact) -> list[str]:
     return [field.name for field in fact.kept_in("fact") if not field.reference and not field.column.sql]
 
 
-def keyed_sql(fact: Fact, rows: str, by_number: bool = False, extra: tuple[str, ...] = (), frozen: Mapping[str, str] | None = None, spell_profile: bool = False) -> str:
+def keyed_sql(
+    fact: Fact,
+    rows: str,
+    by_number: bool = False,
+    extra: tuple[str, ...] = (),
+    frozen: Mapping[str, str] | None = None,
+    spell_profile: bool = False,
+) -> str:
     """The fact table's columns for `rows`, with `_profile`, a hash, in place of the profile key.
 
     The rows hold their own columns, date keys and file_id; and natural keys or, `by_number`, member numbers. A member
@@ -39,13 +46,21 @@ def keyed_sql(fact: Fact, rows: str, by_number: bool = False, extra: tuple[str, 
         columns.append(f"{alias}.{dimension.version_key} AS {reference.version_key}")
         # Hashed on the dimension's side, so that a fact row carries one number and not each attribute's text.
         profiled = _profiled(fact, reference)
-        periods = f"(SELECT *, {_hash([ident(field.source) for field in profiled])} AS _hash FROM {timeline_sql(dimension)})"
+        periods = (
+            f"(SELECT *, {_hash([ident(field.source) for field in profiled])} AS _hash FROM {timeline_sql(dimension)})"
+        )
         hashed.append(ident(reference.role + " hash"))
         columns.append(f"coalesce({alias}._hash, {_hash([f.column.filled('NULL') for f in profiled])}) AS {hashed[-1]}")
-        pairs = [(reference.member_no, dimension.member_no)] if by_number else zip(reference.key, dimension.key, strict=True)
+        pairs = (
+            [(reference.member_no, dimension.member_no)]
+            if by_number
+            else zip(reference.key, dimension.key, strict=True)
+        )
         same = " AND ".join(f"f.{ident(ours)} = {alias}.{ident(theirs)}" for ours, theirs in pairs)
         joins += f" LEFT JOIN {periods} AS {alias} ON {same} AND {star.applies_sql(alias, star.moment_sql(fact))}"
-    formulas = [replace(c, sql=f"coalesce({ident(frozen[c.name])}, {c.sql})") if c.name in frozen else c for c in fact.derived]
+    formulas = [
+        replace(c, sql=f"coalesce({ident(frozen[c.name])}, {c.sql})") if c.name in frozen else c for c in fact.derived
+    ]
     derived = star.derive(f"(SELECT {', '.join(columns)} FROM {rows} AS f{joins})", formulas)
     banded = [field.name for field in _profiled(fact, None)]
     kept = [name for name, _, _ in fact_layout(fact) if name != "profile_key"]
@@ -64,10 +79,14 @@ def with_profile_keys(con: Connection, fact: Fact, keyed: str, extra: tuple[str,
     joins, values = "", {name: f"new.{ident(name)}" for name in banded}
     for reference in fact.references:
         dimension, alias = reference.dimension, ident(reference.role + " member")
-        joins += f" LEFT JOIN {dimension.table} AS {alias} ON {alias}.{dimension.version_key} = new.{reference.version_key}"
+        joins += (
+            f" LEFT JOIN {dimension.table} AS {alias} ON {alias}.{dimension.version_key} = new.{reference.version_key}"
+        )
         values |= {f.name: f.column.filled(f"{alias}.{ident(f.source)}") for f in _profiled(fact, reference)}
     ordered = ", ".join(values[field.name] for field in profile)
-    examples = ", ".join(f"any_value({ident(n)}) AS {ident(n)}" for n in (*banded, *(r.version_key for r in fact.references)))
+    examples = ", ".join(
+        f"any_value({ident(n)}) AS {ident(n)}" for n in (*banded, *(r.version_key for r in fact.references))
+    )
     con.execute(f"""
         INSERT INTO {fact.profile_table}
         SELECT (SELECT count(*) FROM {fact.profile_table}) + row_number() OVER (ORDER BY {ordered}), {ordered}

@@ -21,7 +21,9 @@ def admit(model: Model, writer: FactWriter, delivery: Delivery, keyed: str, gene
     )
     if policy == "replace":
         # Files given together with --replace are together the replacement.
-        replaced = [file_id for file_id, _, loaded_in in earlier if loaded_in != generation or not delivery.options.repeat]
+        replaced = [
+            file_id for file_id, _, loaded_in in earlier if loaded_in != generation or not delivery.options.repeat
+        ]
         earlier = [file for file in earlier if file[0] not in replaced]
         if replaced:
             notes.append(_remove(model, writer, replaced))
@@ -42,10 +44,15 @@ def _may_overlap(con: Connection, fact: Fact, new: str, old: str) -> bool:
         dated = "date_key % 100 BETWEEN 1 AND 31"
         first = f"min(CASE WHEN date_key < 10000 THEN 0 WHEN {dated} THEN date_key ELSE date_key // 100 * 100 END)"
         last = f"max(CASE WHEN date_key < 10000 THEN 99999999 WHEN {dated} THEN date_key ELSE date_key // 100 * 100 + 99 END)"
-        (new_first, new_last), (old_first, old_last) = (fetch(con, f"SELECT {first}, {last} FROM {rows}")[0] for rows in (new, old))
+        (new_first, new_last), (old_first, old_last) = (
+            fetch(con, f"SELECT {first}, {last} FROM {rows}")[0] for rows in (new, old)
+        )
         return bool(new_first <= old_last and old_first <= new_last)
     calendars = [r.member_no for r in fact.references if any(hierarchy.time for hierarchy in r.dimension.hierarchies)]
-    shared = (f"SELECT 1 FROM {new} AS new SEMI JOIN {old} AS old ON new.{no} IS NOT DISTINCT FROM old.{no} LIMIT 1" for no in calendars)
+    shared = (
+        f"SELECT 1 FROM {new} AS new SEMI JOIN {old} AS old ON new.{no} IS NOT DISTINCT FROM old.{no} LIMIT 1"
+        for no in calendars
+    )
     return all(scalar(con, sql) for sql in shared)
 
 

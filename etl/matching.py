@@ -122,7 +122,7 @@ def _without_repeats(match: Match) -> Match:
 
 
 def _refusal(matches: Iterable[Match], claimed: bool) -> DataError:
-    nearest = max(matches, key=lambda match: (len(match.places) - len(_missing(match)) / 2 if match.places else -999))
+    nearest = max(matches, key=lambda match: len(match.places) - len(_missing(match)) / 2 if match.places else -999)
     source, table = nearest.source, nearest.table
     unused = [header for place, header in enumerate(table.columns) if header and place not in nearest.places.values()]
     message = (

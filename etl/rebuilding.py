@@ -137,7 +137,9 @@ def _set_aside(con: Connection, model: Model) -> None:
     kept: dict[str, str] = {members.table: f"FROM {ident(members.table)}" for members in model.lists.values()}
     dropped = [ident(members.table) for members in model.lists.values()]
     for dimension in model.dimensions.values():
-        kept[dimension.table] = f"SELECT {dimension.member_no} AS _no, {idents(dimension.key)} FROM {dimension.table} WHERE version = 1"
+        kept[dimension.table] = (
+            f"SELECT {dimension.member_no} AS _no, {idents(dimension.key)} FROM {dimension.table} WHERE version = 1"
+        )
         kept |= {table: f"FROM {table}" for table in (dimension.observations, dimension.sightings)}
         trees = [dimension.tree_table(hierarchy.name) for hierarchy in dimension.hierarchies if hierarchy.parent]
         dropped += [dimension.table, dimension.timeline, dimension.observations, dimension.sightings, *trees]
@@ -161,7 +163,11 @@ def _carried(old: list[Column], new: list[Column]) -> str:
         was = before.get(column.name)
         if not was or not _converts(was, column):
             return "NULL"
-        return f"nullif({ident(was.name)}, {literal(was.unknown)})" if was.unknown and not column.unknown else ident(was.name)
+        return (
+            f"nullif({ident(was.name)}, {literal(was.unknown)})"
+            if was.unknown and not column.unknown
+            else ident(was.name)
+        )
 
     return ", ".join(f"CAST({value(column)} AS {column.sql_type}) AS {ident(column.name)}" for column in new)
 
@@ -188,7 +194,9 @@ def _refill_fact(con: Connection, old: Fact, new: Fact) -> None:
         else f"{calendar.key_sql(ident(time), new.grain if name == 'date_key' else 'day')} AS {name}"
         for name, time in new.dates.items()
     ]
-    stored = [f.name for f in old.kept_in("fact") if f.column.sql and new.columns.get(f.name, Column("")).sql == f.column.sql]
+    stored = [
+        f.name for f in old.kept_in("fact") if f.column.sql and new.columns.get(f.name, Column("")).sql == f.column.sql
+    ]
     forgotten = [
         f"{reference.member_no} IN (SELECT member_no FROM meta.forgotten WHERE dimension = {literal(reference.dimension.name)})"
         for reference in old.references
@@ -196,7 +204,9 @@ def _refill_fact(con: Connection, old: Fact, new: Fact) -> None:
     kept = [_carried(old.loaded, new.loaded), "file_id", *(["date_key"] if "date_key" in date_keys else [])]
     frozen = {name: f"{name} frozen" for name in stored if forgotten}
     # What was derived from a forgotten member's private attributes cannot be derived again.
-    kept += [f"CASE WHEN {' OR '.join(forgotten)} THEN {ident(name)} END AS {ident(as_)}" for name, as_ in frozen.items()]
+    kept += [
+        f"CASE WHEN {' OR '.join(forgotten)} THEN {ident(name)} END AS {ident(as_)}" for name, as_ in frozen.items()
+    ]
     computed = [key for key in date_keys if key != "date_key"]
     rows = f"(SELECT {', '.join(['*', *computed])} FROM (SELECT {', '.join(kept)} FROM {_old(old.table)}))"
     writer = FactWriter(con, new, [])

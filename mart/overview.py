@@ -48,13 +48,21 @@ def _contents(snapshot: Snapshot) -> Iterator[Row]:
         yield fact.table, f"{count:,} rows{span}"
         yield f"cuboids of {name}", f"{len(cuboids)}, with {sum(cuboid.rows for cuboid in cuboids):,} rows"
     for dimension in model.dimensions.values():
-        counts = "count_if(version = 1), count(*), count_if(applies_to IS NULL AND NOT is_current), count_if(is_placeholder)"
+        counts = (
+            "count_if(version = 1), count(*), count_if(applies_to IS NULL AND NOT is_current), count_if(is_placeholder)"
+        )
         [numbers] = fetch(con, f"SELECT {counts} FROM {dimension.table}")
-        parts = [f"{n:,} {what}" for n, what in zip(numbers, ("members", "versions", "closed", "placeholders"), strict=True) if n]
+        parts = [
+            f"{n:,} {what}"
+            for n, what in zip(numbers, ("members", "versions", "closed", "placeholders"), strict=True)
+            if n
+        ]
         yield dimension.table, ", ".join(parts) or "empty"
     for name in model.lists:
         yield name, f"{scalar(con, f'SELECT count(*) FROM {ident(name)}'):,} rows"
-    [(files, aside)] = fetch(con, "SELECT count(*), coalesce(sum(rows_set_aside), 0) FROM loaded_files WHERE NOT is_replaced")
+    [(files, aside)] = fetch(
+        con, "SELECT count(*), coalesce(sum(rows_set_aside), 0) FROM loaded_files WHERE NOT is_replaced"
+    )
     yield "loaded_files", f"{files:,}" + (f", with {aside:,} rows in rejected_rows" if aside else "")
 
 

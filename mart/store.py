@@ -61,7 +61,13 @@ class Store:
 
     @contextmanager
     def change(
-        self, action: str, *, model: Model | None = None, wait: float = LOCK_WAIT_SECONDS, discard_data: bool = False, rebuild: bool = False
+        self,
+        action: str,
+        *,
+        model: Model | None = None,
+        wait: float = LOCK_WAIT_SECONDS,
+        discard_data: bool = False,
+        rebuild: bool = False,
     ) -> Iterator[Change]:
         """Take the lock, and publish what the block does to a copy of the mart, unless it raises."""
         from mart.migration import align

@@ -57,7 +57,9 @@ def undo(store: Store, to: int | None = None) -> str:
                     con.execute(f"INSERT INTO {ident(name)} BY NAME {rows}")
             files = "SELECT parse_filename(path), generation FROM {}.loaded_files WHERE NOT is_replaced"
             gone, back = (
-                dict.fromkeys(name for name, _ in fetch(con, f"{files.format(a)} EXCEPT {files.format(b)} ORDER BY ALL"))
+                dict.fromkeys(
+                    name for name, _ in fetch(con, f"{files.format(a)} EXCEPT {files.format(b)} ORDER BY ALL")
+                )
                 for a, b in (("undone", "mart"), ("mart", "undone"))
             )
             con.execute("DETACH undone")

@@ -17,6 +17,8 @@ def validate_measures(con: Connection, model: Model) -> None:
     for cube in model.cubes.values():
         parts = ", ".join(f"1.0 AS {ident(measure.name)}" for measure in cube.measures.values() if measure.fact)
         for measure in (measure for measure in cube.measures.values() if not measure.fact):
-            owner = next((f"facts.{f.name}" for f in cube.facts.values() if measure.name in f.measures), f"cubes.{cube.name}")
+            owner = next(
+                (f"facts.{f.name}" for f in cube.facts.values() if measure.name in f.measures), f"cubes.{cube.name}"
+            )
             sql = f"SELECT {value_sql(cube, measure)} FROM (SELECT {parts})"
             require_valid(con, f"{owner}.measures.{measure.name}", sql, cube.measures)

@@ -48,7 +48,9 @@ def levels(grain: str, fiscal: bool) -> tuple[list[Column], list[Hierarchy]]:
     for name, chain in chains.items():
         if present := tuple(level for level in chain if level in names):
             caption = captions.get(name, name.title())
-            hierarchies.append(Hierarchy(name, caption, present, f"All {caption}s", time=name not in cycles, unique=True))
+            hierarchies.append(
+                Hierarchy(name, caption, present, f"All {caption}s", time=name not in cycles, unique=True)
+            )
     return columns, hierarchies
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from warehouse import scores
 from warehouse.database import Connection, fetch
 from warehouse.errors import MartError
 from warehouse.schema import create_table
@@ -68,6 +69,7 @@ def create(con: Connection) -> None:
                (SELECT CAST(value ->> '$' AS TIMESTAMP) FROM meta.state WHERE key = 'latest') AS latest_fact_at,
                (SELECT CAST(value AS INTEGER) FROM meta.state WHERE key = 'format_version') AS format_version
         FROM meta.log ORDER BY generation DESC LIMIT 1""")
+    con.execute(scores.TABLES_SQL)
     put(con, "format_version", FORMAT_VERSION)
 
 

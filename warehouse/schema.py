@@ -16,7 +16,11 @@ Definition = tuple[str, str, str]
 _VALIDITY: list[Definition] = [
     ("valid_from", "TIMESTAMP", "When this became true. NULL for a placeholder"),
     ("valid_to", "TIMESTAMP", "When this stopped being true (exclusive). NULL while it still is"),
-    ("applies_from", "TIMESTAMP", "Facts from this time on point here. NULL for the first row, which takes earlier ones"),
+    (
+        "applies_from",
+        "TIMESTAMP",
+        "Facts from this time on point here. NULL for the first row, which takes earlier ones",
+    ),
     ("applies_to", "TIMESTAMP", "Facts before this time point here. NULL for the latest row"),
 ]
 _KEEPING = {
@@ -115,7 +119,9 @@ def _create_dimension(con: Connection, dimension: Dimension) -> None:
         ("_lacks", "VARCHAR", "The columns that its file did not have, between commas"),
         *((column.name, column.sql_type, "") for column in observed_columns(dimension)),
     ]
-    create_table(con, dimension.observations, "Every distinct row ever loaded; versions are derived from these", observed)
+    create_table(
+        con, dimension.observations, "Every distinct row ever loaded; versions are derived from these", observed
+    )
     sightings = [("file_id", "INTEGER", ""), ("word", "INTEGER", "_id // 64"), ("bits", "UBIGINT", "Bit _id % 64")]
     create_table(con, dimension.sightings, "Which observations each file held, as a bitmap", sightings)
     for hierarchy in dimension.hierarchies:

@@ -58,9 +58,7 @@ def moment_sql(fact: Fact, table: str = "f") -> str:
 
 
 def applies_sql(table: str, moment: str) -> str:
-    return (
-        f"{moment} >= coalesce({table}.applies_from, '-infinity') AND {moment} < coalesce({table}.applies_to, 'infinity')"
-    )
+    return f"{moment} >= coalesce({table}.applies_from, '-infinity') AND {moment} < coalesce({table}.applies_to, 'infinity')"
 
 
 def derive(rows: str, columns: Iterable[Column]) -> str:
@@ -101,11 +99,15 @@ def _locate(fact: Fact, field: Field, now: bool, today: datetime | None, joins: 
         keys = zip(dimension.key, reference.key, strict=True)
         matches = [f"@.{ident(far)} = {link}.{ident(near)}" for far, near in keys]
         when = "@.applies_to IS NULL" if now else applies_sql("@", moment_sql(fact))
-        alias = joined(as_is_name(role) if now else f"{role} member", dimension.table, " AND ".join([*matches, when]), kind)
+        alias = joined(
+            as_is_name(role) if now else f"{role} member", dimension.table, " AND ".join([*matches, when]), kind
+        )
     elif now:
         alias, source = joined(as_is_name(role), _latest_sql(fact, reference, today), same_member, kind), field.name
     else:
-        alias = joined(f"{role} member", dimension.table, f"@.{dimension.version_key} = f.{reference.version_key}", kind)
+        alias = joined(
+            f"{role} member", dimension.table, f"@.{dimension.version_key} = f.{reference.version_key}", kind
+        )
     value = f"{alias}.{ident(source)}"
     return field.column.filled(value) if optional else value
 

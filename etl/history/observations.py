@@ -121,7 +121,8 @@ class Observer:
             INSERT INTO {self.touched} SELECT _no FROM open_members WHERE is_absent""")
         forgotten = f"SELECT member_no FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
         [(total, absent)] = fetch(
-            self.con, f"SELECT count(*), count_if(is_absent) FROM open_members WHERE was_open AND _no NOT IN ({forgotten})"
+            self.con,
+            f"SELECT count(*), count_if(is_absent) FROM open_members WHERE was_open AND _no NOT IN ({forgotten})",
         )
         if total and absent > max(_ALWAYS_PLAUSIBLE_CLOSURES, limit * total):
             raise DataError(

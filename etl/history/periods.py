@@ -14,7 +14,9 @@ def timeline_sql(dimension: Dimension) -> str:
     """Each stored period of each member, with its natural key and every attribute as it was then."""
     if not dimension.of_type(4):
         return dimension.table
-    own = idents([*(column.name for column in dimension.of_type(4)), "valid_from", "valid_to", "applies_from", "applies_to"])
+    own = idents(
+        [*(column.name for column in dimension.of_type(4)), "valid_from", "valid_to", "applies_from", "applies_to"]
+    )
     return (
         f"(SELECT versions.* EXCLUDE ({own}), periods.* EXCLUDE ({dimension.version_key}, {dimension.member_no}) "
         f"FROM {dimension.timeline} AS periods JOIN {dimension.table} AS versions USING ({dimension.version_key}))"
@@ -55,7 +57,9 @@ def _replace(rows: str, values: dict[str, str]) -> str:
 
 def _carry_forward(rows: str, lacking: set[str]) -> str:
     """A file without a column says nothing about it, so the value from before stands."""
-    said = {name: f"CASE WHEN NOT contains(_lacks, {literal(f',{name},')}) THEN [{ident(name)}] END" for name in lacking}
+    said = {
+        name: f"CASE WHEN NOT contains(_lacks, {literal(f',{name},')}) THEN [{ident(name)}] END" for name in lacking
+    }
     return _replace(rows, {n: f"(last_value({v} IGNORE NULLS) OVER ({_IN_TIME}))[1]" for n, v in sorted(said.items())})
 
 

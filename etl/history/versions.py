@@ -39,7 +39,9 @@ def derive_versions(model: Model, observer: Observer) -> Revision:
         return Revision(None, set())
 
     own = f"{no} IN (SELECT _no FROM {members})"
-    seen_by_facts = f"SELECT {no}, {key}, applies_from{_read_by_facts(model, dimension)} FROM {timeline_sql(dimension)} WHERE {own}"
+    seen_by_facts = (
+        f"SELECT {no}, {key}, applies_from{_read_by_facts(model, dimension)} FROM {timeline_sql(dimension)} WHERE {own}"
+    )
     lacks = fetch(con, f"SELECT DISTINCT _lacks FROM {dimension.observations} SEMI JOIN {members} USING (_no)")
     lacked = [set(filter(None, text.split(","))) for (text,) in lacks] or [set()]
     lacking = set.union(*lacked) - set.intersection(*lacked)
@@ -129,5 +131,7 @@ def _places(con: Connection, table: str) -> str:
 def _altered(con: Connection, dimension: Dimension) -> set[str]:
     key, names = dimension.version_key, [*dimension.key, *dimension.attributes]
     tests = [f"bool_or(new.{key} IS NULL OR old.{ident(n)} IS DISTINCT FROM new.{ident(n)})" for n in names]
-    [differ] = fetch(con, f"SELECT {', '.join(tests)} FROM old_versions AS old LEFT JOIN {dimension.table} AS new USING ({key})")
+    [differ] = fetch(
+        con, f"SELECT {', '.join(tests)} FROM old_versions AS old LEFT JOIN {dimension.table} AS new USING ({key})"
+    )
     return {name for name, differs in zip(names, differ, strict=True) if differs}

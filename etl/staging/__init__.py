@@ -52,7 +52,9 @@ class Stager:
     def _stage(self, allowance: int) -> Staged:
         con, delivery, match = self._con, self._delivery, self._delivery.match
         self._readings = [
-            Reading(match, c, first_spelling(match.table, match.places[c.name], kind_of(c), match.reading), self._timezone)
+            Reading(
+                match, c, first_spelling(match.table, match.places[c.name], kind_of(c), match.reading), self._timezone
+            )
             for c in match.columns
         ]
         if shortcut := self._stage_unseen_rows():
@@ -65,7 +67,9 @@ class Stager:
         if delivery.report.set_aside:
             con.execute(f"DELETE FROM {self._table} WHERE {place} IN (SELECT _row FROM problems)")
         if repeated:
-            later = f"SELECT _row FROM {rows} QUALIFY row_number() OVER (PARTITION BY {idents(repeated)} ORDER BY _row) > 1"
+            later = (
+                f"SELECT _row FROM {rows} QUALIFY row_number() OVER (PARTITION BY {idents(repeated)} ORDER BY _row) > 1"
+            )
             con.execute(f"DELETE FROM {self._table} WHERE {place} IN ({later})")
         return Staged(self._table, rows)
 
@@ -91,13 +95,18 @@ class Stager:
                 break
             bad_rows = f"(SELECT rowid AS _row FROM {self._table} WHERE _state = {_BAD})"
             rejects.describe_bad_values(con, self._readings, bad_rows)
-            unreadable = set() if settled else {name for (name,) in fetch(con, "SELECT DISTINCT unreadable FROM problems")}
-            before, self._readings = self._readings, [
-                replace(r, spelling=settle(con, match.table, r.place, kind_of(r.column), match.reading))
-                if r.column.name in unreadable
-                else r
-                for r in self._readings
-            ]
+            unreadable = (
+                set() if settled else {name for (name,) in fetch(con, "SELECT DISTINCT unreadable FROM problems")}
+            )
+            before, self._readings = (
+                self._readings,
+                [
+                    replace(r, spelling=settle(con, match.table, r.place, kind_of(r.column), match.reading))
+                    if r.column.name in unreadable
+                    else r
+                    for r in self._readings
+                ],
+            )
             if self._readings == before:
                 break
         self._delivery.report.read = counts.get(_GOOD, 0) + counts.get(_BAD, 0)
@@ -111,7 +120,11 @@ class Stager:
         """
         con, table = self._con, self._delivery.match.table
         dimension = self._source.into[0]
-        if len(self._source.into) > 1 or not isinstance(dimension, Dimension) or any(c.unique for c in dimension.loaded):
+        if (
+            len(self._source.into) > 1
+            or not isinstance(dimension, Dimension)
+            or any(c.unique for c in dimension.loaded)
+        ):
             return None
         if not scalar(con, f"SELECT 1 FROM {dimension.observations} LIMIT 1"):
             return None
@@ -126,7 +139,9 @@ class Stager:
             return None
         con.execute(f"DELETE FROM {self._table} WHERE _state = {_BLANK}")
         rows = self._complete()
-        changed = f"SELECT {dimension.member_no} FROM {dimension.table} SEMI JOIN {rows} USING ({idents(dimension.key)})"
+        changed = (
+            f"SELECT {dimension.member_no} FROM {dimension.table} SEMI JOIN {rows} USING ({idents(dimension.key)})"
+        )
         known, distinct, restated = fetch(
             con, f"SELECT count(_no), count(DISTINCT _no), count_if(_no IN ({changed})) FROM {seen}"
         )[0]
@@ -152,7 +167,9 @@ class Stager:
         ids = dict.fromkeys(fact.key if fact else (), "_number") | ids
         referenced = {name for reference in (fact.references if fact else ()) for name in reference.key}
         given = {name for name in ids if self._delivery.gives(name) or (fact and name == fact.time)}
-        return {n: number for n, number in ids.items() if n not in given and (number == "_first" or n not in referenced)}
+        return {
+            n: number for n, number in ids.items() if n not in given and (number == "_first" or n not in referenced)
+        }
 
     def _complete(self) -> str:
         """The staged rows with all that the file leaves out: dates, ids, computed and optional columns."""

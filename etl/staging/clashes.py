@@ -48,7 +48,9 @@ def find_duplicate_values(con: Connection, delivery: Delivery, rows: str, table:
             FROM {filled} AS new SEMI JOIN {others} AS others USING ({name})""")
 
 
-def _report(con: Connection, delivery: Delivery, rows: str, same: tuple[str, ...], differing: list[str], reason: str) -> None:
+def _report(
+    con: Connection, delivery: Delivery, rows: str, same: tuple[str, ...], differing: list[str], reason: str
+) -> None:
     shown = f"concat_ws(', ', {', '.join(f'CAST({ident(name)} AS VARCHAR)' for name in same)})"
     header = ", ".join(_header(delivery, name) for name in same)
     con.execute(f"""

@@ -59,7 +59,9 @@ def _keep_raw_rows(con: Connection, raw: str, wanted: str) -> None:
 
 def _refusal(con: Connection, delivery: Delivery, count: int) -> str:
     table = delivery.match.table
-    first = fetch(con, f"SELECT _row, header, value, reason, other_row FROM problems ORDER BY ALL LIMIT {_OFFENDERS_SHOWN}")
+    first = fetch(
+        con, f"SELECT _row, header, value, reason, other_row FROM problems ORDER BY ALL LIMIT {_OFFENDERS_SHOWN}"
+    )
     rows = sorted({row for problem in first for row in (problem[0], problem[4]) if row is not None})
     lines = dict(zip(rows, table.line_numbers(rows), strict=True))
     text = [f"{table.name} has {count:,} bad row{'s' * (count != 1)}, so nothing was loaded."]
@@ -67,7 +69,10 @@ def _refusal(con: Connection, delivery: Delivery, count: int) -> str:
         shown = repr(value[:_LONGEST_VALUE_SHOWN]) if value else "an empty cell"
         problem = "a value is required" if reason == "is required" and not value else f"{shown} {reason}"
         problem = f"{shown} is no value, and one is required" if reason == "is required" and value else problem
-        text.append(f"  line {lines[row]}, column {header}: {problem}" + (f" (line {lines[other]})" if other is not None else ""))
+        text.append(
+            f"  line {lines[row]}, column {header}: {problem}"
+            + (f" (line {lines[other]})" if other is not None else "")
+        )
     if scalar(con, "SELECT count(*) FROM problems") > len(first):
         kinds = fetch(con, "SELECT count(*), header, reason FROM problems GROUP BY ALL ORDER BY 1 DESC, 2, 3 LIMIT 5")
         text.append("In all: " + "; ".join(f"{n:,} where {header} {reason}" for n, header, reason in kinds) + ".")

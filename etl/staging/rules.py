@@ -103,7 +103,9 @@ class Reading:
         mapped = {**dict.fromkeys(filter(self._is_text, self.column.missing), ""), **self.column.values}
         if not mapped:
             return f"c{self.place}", self.match.table.types[self.place]
-        cases = " ".join(f"WHEN {literal(str(old).strip().lower())} THEN {literal(str(new))}" for old, new in mapped.items())
+        cases = " ".join(
+            f"WHEN {literal(str(old).strip().lower())} THEN {literal(str(new))}" for old, new in mapped.items()
+        )
         return f"(CASE lower(trim({self.text})) {cases} ELSE {self.text} END)", "VARCHAR"
 
 

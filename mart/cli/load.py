@@ -24,7 +24,9 @@ from warehouse.table import Table
 @click.option("--append", is_flag=True, help="Rows without ids are new ones: add them.")
 @click.option("--replace", is_flag=True, help="Rows without ids take the place of all earlier rows without ids.")
 @click.option("--max-rejects", type=click.IntRange(0), default=0, metavar="N", help="Set aside up to N bad rows.")
-@click.option("--source", metavar="NAME", help="The source in mart.toml that the files are. Default: by name or header.")
+@click.option(
+    "--source", metavar="NAME", help="The source in mart.toml that the files are. Default: by name or header."
+)
 @reading_options
 @prints_table
 @click.pass_context

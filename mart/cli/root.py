@@ -23,6 +23,7 @@ COMMANDS = {
     "migrate": ("upkeep:migrate", "Apply the edits to mart.toml now."),
     "forget": ("upkeep:forget", "Erase a person's identity."),
     "sample": ("sample:sample", "Write generated feed files."),
+    "serve": ("serve:serve", "Serve the explorer, and a MySQL port for BI tools."),
     "mine": ("mine:mine", "Train, compare and apply models."),
 }
 

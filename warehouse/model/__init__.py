@@ -88,6 +88,10 @@ class Model:
             return next(iter(self.cubes.values()))
         if cube := self.cubes.get(snake_case(name)):
             return cube
+        from warehouse import scores
+
+        if snake_case(name) == scores.CUBE and (cube := scores.scores_cube(self)):
+            return cube
         raise QueryError(f"The mart has no cube '{name}'. {suggest(name, self.cubes)}")
 
     def section(self, name: str) -> Section:

@@ -79,7 +79,9 @@ def _band_sql(value: str, edges: tuple[Any, ...], names: tuple[str, ...]) -> str
     return f"CASE {below} WHEN ({value}) IS NOT NULL THEN {literal(names[-1])} END"
 
 
-def with_implied(section: Section, key: str, implied: Iterable[Column], columns: dict[str, Column]) -> dict[str, Column]:
+def with_implied(
+    section: Section, key: str, implied: Iterable[Column], columns: dict[str, Column]
+) -> dict[str, Column]:
     """Put first the columns that `key` names, as declared or else as implied."""
     named = {}
     for column in implied:

@@ -43,7 +43,9 @@ def _read_measure(section: Section, function: str, fact: Fact | None) -> Measure
             if function == "distinct" and (of == reference.role or (of,) == reference.key):
                 of = reference.member_no
         if many := [name for name in names_in(f"{of} {where}", fact.fields) if fact.fields[name].multiplies]:
-            raise section.error(function, f"cannot use {many[0]}, of which a fact has several. Filter the query instead.")
+            raise section.error(
+                function, f"cannot use {many[0]}, of which a fact has several. Filter the query instead."
+            )
     return Measure(
         name=section.name,
         caption=section.get("caption", str, title(section.name)),

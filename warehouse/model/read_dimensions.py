@@ -29,7 +29,9 @@ def read_dimension(section: Section, earlier: Mapping[str, Dimension]) -> Dimens
     columns = with_implied(section, "key", [Column(name, caption=title(name), required=True) for name in key], columns)
     for name in (*_RESERVED, f"{section.name}_no", f"{section.name}_key"):
         if name in columns:
-            raise section.error("columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias.")
+            raise section.error(
+                "columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias."
+            )
 
     visible = {name: column for name, column in columns.items() if column.sql is None and name != time}
     visible |= {name: replace(visible[name], scd=0) for name in key}

@@ -45,7 +45,9 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
 
     def add(field: Field) -> None:
         if fields.setdefault(field.name, field) is not field:
-            raise section.error("", f"has two columns named {field.name}. Rename one, or give its dimension a `prefix`.")
+            raise section.error(
+                "", f"has two columns named {field.name}. Rename one, or give its dimension a `prefix`."
+            )
 
     for column in own.values():
         if column.sql is None:
@@ -68,7 +70,9 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
             add(_derived_field(section, column, fields, time))
     for name in ("file_id", "date_key", "profile_key", *(n for r in references for n in (r.member_no, r.version_key))):
         if name in fields:
-            raise section.error("columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias.")
+            raise section.error(
+                "columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias."
+            )
 
     fact = Fact(
         name=section.name,

@@ -102,7 +102,9 @@ class Section:
 
     def require_name(self, key: str, name: str) -> None:
         if not _NAME.fullmatch(name):
-            raise self.error(key, f"has the name '{name}'. Use lower-case letters, digits and _, starting with a letter.")
+            raise self.error(
+                key, f"has the name '{name}'. Use lower-case letters, digits and _, starting with a letter."
+            )
 
     def finish(self) -> None:
         self.each(self._asked, lambda *_: None)
