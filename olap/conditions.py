@@ -47,7 +47,23 @@ def _resolve(snapshot: Snapshot, cube: Cube, condition: Condition) -> Filter:
             parts.append(among(level, (member for name in names for member in find(snapshot, cube, level, name))))
         parts += [_range(snapshot, cube, level, low, high) for low, high in ranges]
     chosen = parts[0] if len(parts) == 1 else Or(tuple(parts))
+    if level.hierarchy.parent:
+        return _subtrees(snapshot, cube, level, chosen, condition)
     return Not(chosen) if condition.negated else chosen
+
+
+def _subtrees(snapshot: Snapshot, cube: Cube, level: Level, roots: Filter, condition: Condition) -> Filter:
+    """In a parent-child level, a member is kept or left out together with everyone below it."""
+    reference = level.field.reference
+    assert reference is not None
+    inside = {level.column.unknown} if UNKNOWN in condition.members else set()
+    for member in members(snapshot, cube, level):
+        if (len(member.keys) > 1 and member.keys[-2] in inside) or holds(roots, {level.name: member.keys[-1]}):
+            inside.add(member.keys[-1])
+    keys = tuple((key,) for key in inside)
+    # A fact also counts under the members above its own, so leaving it out must go by the dimension's key.
+    own_key = reference.prefix + reference.dimension.key[0]
+    return Not(In((own_key,), keys)) if condition.negated else In((level.name,), keys)
 
 
 def find(snapshot: Snapshot, cube: Cube, level: Level, name: str) -> list[Member]:

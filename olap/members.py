@@ -56,7 +56,9 @@ def key_order(column: Column) -> Callable[[Any], tuple[Any, ...]]:
 def members(snapshot: Snapshot, cube: Cube, level: Level) -> list[Member]:
     """Every member, whether or not it has facts; parents before children in a parent-child level."""
     read = _read_tree if level.hierarchy.parent else _read_level
-    return snapshot.cached(("members", cube.name, level.hierarchy.name, level.name), lambda: read(snapshot, cube, level))
+    return snapshot.cached(
+        ("members", cube.name, level.hierarchy.name, level.name), lambda: read(snapshot, cube, level)
+    )
 
 
 def _read_level(snapshot: Snapshot, cube: Cube, level: Level) -> list[Member]:
@@ -125,8 +127,8 @@ def _read_tree(snapshot: Snapshot, cube: Cube, level: Level) -> list[Member]:
     found = []
     pending: list[tuple[Keys, dict[str, Any]]] = [((), {})]
     while pending:
-        keys, values = pending.pop()
+        keys, details = pending.pop()
         if keys:
-            found.append(_member(column, keys, values))
+            found.append(_member(column, keys, details))
         pending += [((*keys, key), own) for key, own in reversed(children[keys[-1] if keys else None])]
     return found

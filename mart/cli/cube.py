@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from mart.cli.context import open_mart
 from mart.cli.output import note, output_options, show
 from mart.query import CubeQuery
 from mart.store import Store
@@ -87,7 +88,7 @@ def cube(
       mart cube --slice month=2010-03 --drill-through -o calls.csv
     """
     request = _request(options)
-    store = Store(ctx.obj, note)
+    store = open_mart(ctx).store
     snapshot = store.snapshot()
     bare = request == Request(request.cube, as_is=request.as_is, use_cuboids=request.use_cuboids)
     if bare:

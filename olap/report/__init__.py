@@ -1,39 +1,36 @@
 """From a request to the table that people read."""
 
 from olap import engine
-from olap.conditions import check_time_filter
 from olap.report.facts import drill_through
-from olap.report.headings import headings, in_order
-from olap.report.layout import lay_out, overview
-from olap.report.outputs import outputs_of
+from olap.report.layout import overview
+from olap.report.outputs import OVER_TIME
+from olap.report.table import Report
 from olap.request import Request
+from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 from warehouse.table import Column, Table
 
 __all__ = ["answer", "drill_through", "explain", "overview"]
 
 
-def _prepare(snapshot, request):
-    layout = lay_out(snapshot, request)
-    outputs = [o for text in request.measures or layout.cube.default_measures for o in outputs_of(layout.cube, text)]
-    sets = tuple(layout.grouping(depth, True) for depth in layout.depths)
-    return layout, outputs, layout.query(tuple(o.measure.name for o in outputs), sets)
-
-
-def answer(snapshot: Snapshot, request: Request) -> Table:
-    layout, outputs, query = _prepare(snapshot, request)
-    notes = [n for fact in layout.cube.facts.values() for n in check_time_filter(snapshot, fact, layout.filter)]
-    cells = {keys: values for found in engine.run(snapshot, query).values() for keys, values in found.items()}
-    own = headings(layout, layout.rows + layout.pivot)
-    shown = [pair for heading in own for pair in heading.columns(None)]
-    flag = [Column("subtotal", role="subtotal")] if request.rollup else []
-    columns = (*(c for c, _ in shown), *(Column(o.name, o.format, "measure") for o in outputs), *flag)
-    rows = [
-        (*(cell(keys) for _, cell in shown), *cells[keys], *[layout.is_subtotal(keys)] * len(flag))
-        for keys in sorted(cells, key=in_order(own))
-    ]
-    return Table(columns, rows, tuple(notes))
+def answer(snapshot: Snapshot, request: Request, for_chart: bool = False) -> Table:
+    """`for_chart` leaves out subtotals and gives each hierarchy one column of names."""
+    if not request.drill_through:
+        return Report(snapshot, request).table(for_chart)
+    if for_chart:
+        raise QueryError("Fact rows cannot be charted. Group them by a level instead of drilling through.")
+    sql, notes = drill_through(snapshot, request)
+    result = snapshot.con.execute(sql)
+    columns = tuple(Column(name, type=str(kind)) for name, kind, *_ in result.description)
+    return Table(columns, result.fetchall(), notes)
 
 
 def explain(snapshot: Snapshot, request: Request) -> str:
-    return engine.explain(snapshot, _prepare(snapshot, request)[2])
+    """The tables chosen, why, and the SQL."""
+    if request.drill_through:
+        return f"From the fact rows, as a drill-through lists them.\n\n{drill_through(snapshot, request)[0]}"
+    report = Report(snapshot, request)
+    text = engine.explain(snapshot, report.figures.query)
+    further = [output.name for output in report.outputs if output.function in (*OVER_TIME, "share", "parent_share")]
+    further += ["the row of other members"] if request.top else []
+    return f"{text}\n\nFurther queries, planned in the same way, give {', '.join(further)}." if further else text

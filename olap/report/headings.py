@@ -72,7 +72,8 @@ class Heading:
 
         is_year = level.field.home == "date" and level.field.source == "year"
         kind = "INTEGER" if is_year else level.column.sql_type
-        columns = [(Column(level.name, role="time" if level.hierarchy.time else "level", type=kind), key)]
+        own = Column(level.name, role="time" if level.hierarchy.time else "level", type=kind)
+        columns: list[tuple[Column, Callable[[Keys], Any]]] = [(own, key)]
         if level.column.label:
             label = Column(level.column.label, type="VARCHAR")
             columns.append((label, lambda keys: self.name(keys) if len(keys) > place else None))
@@ -96,6 +97,23 @@ def in_order(own: Sequence[Heading]) -> Callable[[Keys], Any]:
         return own[0].order
     orders = [heading.order for heading in own]
     return lambda keys: [order(keys) for order in orders]
+
+
+def short_names(own: Sequence[Heading], chosen: Sequence[Keys]) -> list[str]:
+    """Members' own names; or, where those repeat, their paths; or else their keys too."""
+
+    def path(keys: Keys) -> str:
+        return " / ".join(heading.name(keys) for heading in own if heading.place < len(keys))
+
+    def last(keys: Keys) -> Heading:
+        return next(heading for heading in reversed(own) if heading.place < len(keys))
+
+    distinct = {tuple(keys[own[0].place : own[-1].place + 1]) for keys in chosen}
+    for name in (lambda keys: last(keys).name(keys), path):
+        names = list(map(name, chosen))
+        if len(set(names)) == len(distinct):
+            return names
+    return [f"{path(keys)} ({key_text(keys[last(keys).place])})" for keys in chosen]
 
 
 def _members_by(layout: Layout, level: Level, path: tuple[str, ...]) -> dict[Keys, tuple[int, Member]]:

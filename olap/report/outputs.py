@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from warehouse.errors import QueryError, suggest
-from warehouse.model import Cube, Measure
+from warehouse.model import Cube, Measure, names_in
 from warehouse.model.cubes import snake_case
 
 OVER_TIME = {
@@ -79,3 +79,34 @@ def parse_sort(text: str) -> tuple[str, bool | None]:
     if found := re.fullmatch(r"(.+)[: ](asc|desc)", text, re.IGNORECASE):
         return found[1].strip(), found[2].lower() == "desc"
     return (text[1:], True) if re.match(r"-[^\W\d]", text) else (text, None)
+
+
+def is_ratio(cube: Cube, measure: Measure) -> bool:
+    """Whether a measure is a rate, an average or the like, and so not an amount."""
+    if measure.function != "formula":
+        return measure.function in ("avg", "variance", "stddev", "percentile")
+    parts = names_in(measure.of, cube.measures)
+    divides = any(names_in(divisor, parts) for divisor in measure.of.split("/")[1:])
+    return divides or any(is_ratio(cube, cube.measures[part]) for part in parts)
+
+
+def rate_parts(cube: Cube, measure: Measure) -> tuple[Measure, Measure]:
+    """The successes and the trials of a rate."""
+    quotient = re.fullmatch(r"\s*(\w+)\s*/\s*(\w+)\s*", measure.of.lower()) if measure.function == "formula" else None
+    parts = [cube.measures.get(name) for name in (quotient.groups() if quotient else ())]
+    counts = [part for part in parts if part and _is_count(cube, part)]
+    if len(counts) != 2:
+        raise QueryError(f"{measure.name} has no confidence interval: that needs a formula of one count over another.")
+    return counts[0], counts[1]
+
+
+def _is_count(cube: Cube, measure: Measure) -> bool:
+    if measure.function != "sum":
+        return measure.function in ("count", "distinct")
+    fields = cube.facts[str(measure.fact)].fields
+    return all(fields[name].column.type not in ("number", "decimal") for name in names_in(measure.of, fields))
+
+
+def measures_read(cube: Cube, output: Output) -> list[str]:
+    parts = rate_parts(cube, output.measure) if output.function in ("low", "high") else ()
+    return [measure.name for measure in (output.measure, *parts)]

@@ -1,0 +1,59 @@
+"""What a reader should know in order not to misread a report."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from olap.conditions import check_time_filter
+from olap.plan import base_measures
+from olap.query import conjuncts, filtered_levels, holds
+from olap.report.layout import Layout
+from warehouse.model import Fact
+from warehouse.snapshot import Snapshot
+
+_CYCLES = ("month_of_year", "weekday")
+
+
+def notes_on(layout: Layout, measures: Iterable[str]) -> list[str]:
+    """Raises if a time filter is finer than the data."""
+    notes = []
+    used = {measure.fact for measure in base_measures(layout.cube, measures)}
+    for fact in layout.cube.facts.values():
+        if fact.name in used:
+            notes += check_time_filter(layout.snapshot, fact, layout.filter)
+            notes += _pooled_years(layout, fact)
+    for level in layout.levels.values():
+        bridge = level.field.reference.bridge if level.field.reference else None
+        if level.hierarchy.parent and not layout.is_child:
+            notes.append(f"Each member of {level.name} includes those below it, so do not add up the rows.")
+        elif bridge and not bridge.weight:
+            notes.append(f"A fact counts under each {level.name} that it has, but once in a total.")
+    return notes
+
+
+def _pooled_years(layout: Layout, fact: Fact) -> list[str]:
+    def on_date(name: str) -> bool:
+        return name in fact.fields and fact.fields[name].date_key == "date_key"
+
+    grouped = [name for name in layout.levels if on_date(name)]
+    cycles = [name for name in (*grouped, *filtered_levels(layout.filter)) if name in _CYCLES and on_date(name)]
+    if not cycles or any(name not in _CYCLES for name in grouped):
+        return []
+    tests = [part for part in conjuncts(layout.filter) if all(map(on_date, filtered_levels(part)))]
+    dates = layout.snapshot.cached(("dates", fact.name), lambda: _dates(layout.snapshot, fact))
+    first, last = (
+        next((keys["year"] for keys in order if all(holds(test, keys) for test in tests)), None)
+        for order in (dates, reversed(dates))
+    )
+    if first == last:
+        return []
+    return [f"{cycles[0]} pools the years {first} to {last}. Group, pivot or slice by year to keep them apart."]
+
+
+def _dates(snapshot: Snapshot, fact: Fact) -> list[dict[str, Any]]:
+    """The calendar from the fact's first dated row to its last."""
+    result = snapshot.con.execute(f"""
+        SELECT dim_date.* FROM dim_date, (
+            SELECT min(date_key) AS first, max(date_key) AS last FROM {fact.table} WHERE date_key >= 10000)
+        WHERE date_key BETWEEN first AND last ORDER BY date_key""")
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
