@@ -45,5 +45,9 @@ def sql(
 
     if query not in (None, "-"):
         answer(str(query))
+    elif query is None and sys.stdin.isatty():
+        from mart.cli.prompt import converse
+
+        converse(store, answer)
     else:
         answer(sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape"))

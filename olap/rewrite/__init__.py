@@ -1,15 +1,21 @@
 """Answering ordinary SQL from cuboids."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
 import duckdb
 
+from olap.rewrite.functions import AGGREGATES
 from olap.rewrite.statement import split_statement
 from warehouse.snapshot import Snapshot
 
 T = TypeVar("T")
+
+_MEASURE = re.compile(r"\bmeasure\W*\(")
+_LONGEST_PARSED = 20_000
+_MOST_KEPT = 512
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,57 @@ class Rewritten:
 
 
 def rewrite(snapshot: Snapshot, text: str, dialect: str | None = None, use_cuboids: bool = True) -> Rewritten:
-    """The DuckDB SQL that answers one read-only statement."""
-    split_statement(snapshot.con, text)
-    return Rewritten(text, "Run as written.")
+    """The DuckDB SQL that answers one read-only statement. Only names and cuboids are read through `snapshot`."""
+    known: dict[object, Rewritten] = snapshot.cached("rewritten", dict)
+    key = text, dialect, use_cuboids
+    if found := known.get(key):
+        return found
+    if dialect:
+        from olap.rewrite.dialects import translate
+
+        text = translate(text, dialect)
+    prefix, query = split_statement(snapshot.con, text)
+    rewritten, reusable = _rewrite_query(snapshot, prefix, query, use_cuboids)
+    if reusable and len(text) <= _LONGEST_PARSED:
+        if len(known) >= _MOST_KEPT:
+            known.clear()
+        known[key] = rewritten
+    return rewritten
+
+
+def _rewrite_query(snapshot: Snapshot, prefix: str, query: str, use_cuboids: bool) -> tuple[Rewritten, bool]:
+    """Also whether the result may be kept: it may not if it holds part of the answer."""
+
+    def unchanged(reason: object) -> tuple[Rewritten, bool]:
+        return Rewritten(prefix + query, f"Run as written, as {reason}."), True
+
+    if reason := _why_not_worth_parsing(snapshot, query.lower(), use_cuboids):
+        return unchanged(reason)
+    from olap.rewrite.parse import NoRoute
+    from olap.rewrite.route import route
+
+    try:
+        routing = route(snapshot, query, use_cuboids)
+    except NoRoute as obstacle:
+        return unchanged(obstacle)
+    except RecursionError:
+        return unchanged("it is nested too deeply")
+    if not routing.reasons:
+        return unchanged("no SELECT in it reads a cube's view or a fact table")
+    sql = routing.text.read((0, len(query)))
+    original = None if routing.has_measure or sql == query else prefix + query
+    return Rewritten(prefix + sql, "\n".join(routing.reasons), original), not routing.holds_answers
+
+
+def _why_not_worth_parsing(snapshot: Snapshot, query: str, use_cuboids: bool) -> str | None:
+    model = snapshot.model
+    if _MEASURE.search(query):
+        return None
+    if not use_cuboids:
+        return "cuboids are turned off"
+    words = set(re.findall(r"\w+", query))
+    if words.isdisjoint([*model.cubes, *(fact.table for fact in model.facts.values())]):
+        return "it reads neither a cube's view nor a fact table"
+    if words.isdisjoint(AGGREGATES) and words.isdisjoint(("group", "distinct")):
+        return "it lists fact rows"
+    return f"it is over {_LONGEST_PARSED:,} characters long" if len(query) > _LONGEST_PARSED else None

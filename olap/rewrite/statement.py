@@ -29,7 +29,7 @@ def split_statement(con: Connection, text: str) -> tuple[str, str]:
     if kind == StatementType.SELECT and not _MENTIONS_WRITE.search(text):
         return "", text
     encoded = text.encode()
-    places = [place for place, _ in duckdb.tokenize(text)]
+    places = [place for place, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment]
     words = [word[0].decode(errors="replace").lower() for place in places if (word := _WORD.match(encoded, place))]
     if kind == StatementType.EXPLAIN:
         start = places[_after_explain(words)]

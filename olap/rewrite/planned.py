@@ -1,0 +1,165 @@
+"""Handing to the cube's planner what no aggregate over one table gives: distinct counts from bitmaps, measures that
+do not add up over time, and measures of several facts.
+
+The SELECT then reads one finished row for each of its groups.
+"""
+
+from dataclasses import replace
+
+import duckdb
+from sqlglot import exp
+
+from olap.compile import GROUPING, compile_plan
+from olap.inventory import inventory
+from olap.plan import base_measures, plan
+from olap.query import And, In, Query
+from olap.rewrite.block import Aggregate, Block, field_of, fields_in
+from olap.rewrite.groups import grouping_sets, key_field
+from olap.rewrite.parse import NoRoute, Splice, conjuncts, span
+from olap.rewrite.rows import choose_rows, counted_members, measure_of, require_unshadowed
+from warehouse import star
+from warehouse.database import fetch
+from warehouse.model import Fact, Measure
+from warehouse.snapshot import Snapshot
+from warehouse.sql import ident, idents
+
+
+def needs_planner(block: Block) -> bool:
+    return block.source.fact is None or any(base.over_time for base in _bases(block))
+
+
+def may_use_bitmaps(block: Block) -> bool:
+    return any(base.function == "distinct" for base in _bases(block))
+
+
+def route_to_planner(snapshot: Snapshot, block: Block, text: Splice, use_cuboids: bool) -> list[str]:
+    """Edit the text, and say where each measure is read from."""
+    select, source = block.select, block.source
+    if block.obstacle:
+        raise NoRoute(block.obstacle)
+    planned = [(aggregate, m.name) for aggregate in block.aggregates if (m := _as_measure(block, aggregate))]
+    rest = [aggregate for aggregate in block.aggregates if not _as_measure(block, aggregate)]
+    measures = tuple(dict.fromkeys(name for _, name in planned))
+    conditions = _conditions(block)
+    outline = And(tuple(In(levels, ()) for levels in conditions))
+    query = Query(source.cube.name, measures, tuple(grouping_sets(block)), outline, use_cuboids=use_cuboids)
+    keys = query.levels
+    if any(name not in keys for clause, names in block.loose.items() if clause != "where" for name in names):
+        raise NoRoute("it uses a column that it does not group by")
+    if source.fact and (foreign := [name for name in block.loose_fields if name not in source.fact.fields]):
+        raise NoRoute(f"{foreign[0]} is not a level")
+    scans = plan(snapshot, query).scans
+    if not scans or not (needs_planner(block) or any(scan.bitmaps for scan in scans)):
+        raise NoRoute("no bitmaps cover it")
+
+    facts = list({scan.fact.name: scan.fact for scan in scans}.values())
+    filters = [
+        _members(snapshot, block, facts, levels, parts, text, use_cuboids) for levels, parts in conditions.items()
+    ]
+    chosen = plan(snapshot, replace(query, filter=And(tuple(filters))))
+    names = {name: ident(f"{name} #") for name in measures}
+    columns = ", ".join([*map(ident, keys), GROUPING, *names.values()])
+    rows, why = f"SELECT * FROM ({compile_plan(snapshot, chosen)}) AS planned({columns})", str(chosen).splitlines()
+    require_unshadowed(block, rows)
+    values = [(aggregate, names[name]) for aggregate, name in planned]
+    where = select.args.get("where")
+    if rest:
+        others = choose_rows(snapshot, block, rest, text, use_cuboids)
+        values += [(aggregate, f'"#{n}"') for n, aggregate in enumerate(rest, 1)]
+        totals = [f'{value} AS "#{n}"' for n, value in enumerate(others.values, 1)]
+        grouping = f"{f'grouping({idents(keys)})' if keys else 0} AS {GROUPING}"
+        rows += (
+            f"\nUNION ALL BY NAME\nSELECT {', '.join([*map(ident, keys), grouping, *totals])}"
+            f"\nFROM ({others.sql}) AS {ident(source.alias)} WHERE {text.of(where.this) if where else 'TRUE'}"
+            f"\nGROUP BY GROUPING SETS ({', '.join(f'({idents(levels)})' for levels in query.sets)})"
+        )
+        why.append(f"The other aggregates: {others.why}.")
+
+    text.replace(source.place, f"({rows}) AS {ident(source.alias)}")
+    for aggregate, name in values:
+        text.replace(span(aggregate.node), f"max({name})")
+    for call in block.groupings:
+        text.replace(span(call), _grouping_sql(block, call, keys))
+    if where:
+        text.replace(span(where.this), "TRUE")
+    if group := select.args.get("group"):
+        text.replace(span(group), f"GROUP BY {idents(keys, ident(source.alias))}, {GROUPING}" if keys else "")
+    return why
+
+
+def _as_measure(block: Block, aggregate: Aggregate) -> Measure | None:
+    """The measure of the model that a whole aggregate is."""
+    fact = block.source.fact
+    if aggregate.node is not aggregate.call:
+        if aggregate.name == "measure" and fact is None:
+            raise NoRoute("MEASURE() has a FILTER")
+        return None
+    if fact and (members := counted_members(fact, aggregate)):
+        own = (m for m in fact.measures.values() if (m.function, m.of, m.where) == ("distinct", members, None))
+        return next(own, None)
+    return measure_of(block, aggregate)
+
+
+def _bases(block: Block) -> list[Measure]:
+    measures = [_as_measure(block, aggregate) for aggregate in block.aggregates]
+    return base_measures(block.source.cube, [measure.name for measure in measures if measure])
+
+
+def _conditions(block: Block) -> dict[tuple[str, ...], list[exp.Expr]]:
+    """The conditions in WHERE, by the fields that they test."""
+    found: dict[tuple[str, ...], list[exp.Expr]] = {}
+    for part in conjuncts(block.select.args.get("where")):
+        if any(part is condition for condition in block.source.joining):
+            continue
+        if part.find(exp.Query) or not all(map(field_of, part.find_all(exp.Column))):
+            raise NoRoute("WHERE has a subquery, or a column from outside the cube")
+        found.setdefault(tuple(sorted(fields_in(part))), []).append(part)
+    return found
+
+
+def _members(
+    snapshot: Snapshot,
+    block: Block,
+    facts: list[Fact],
+    levels: tuple[str, ...],
+    conditions: list[exp.Expr],
+    text: Splice,
+    use_cuboids: bool,
+) -> In | And:
+    """The members that pass. DuckDB tests them, so a condition means just what it does in SQL."""
+    candidates = " UNION ALL ".join(_candidates(snapshot, fact, levels, use_cuboids) for fact in facts)
+    test = " AND ".join(f"({text.of(condition)})" for condition in conditions)
+    try:
+        members = fetch(
+            snapshot.con,
+            f"SELECT DISTINCT {idents(levels) or 1} FROM ({candidates}) AS {ident(block.source.alias)} WHERE {test}",
+        )
+    except duckdb.Error as error:
+        raise NoRoute(f"WHERE fails: {str(error).splitlines()[0].rstrip('.')}") from error
+    return In(levels, tuple(members)) if levels or not members else And()
+
+
+def _candidates(snapshot: Snapshot, fact: Fact, levels: tuple[str, ...], use_cuboids: bool) -> str:
+    """A small relation that has every combination of these levels that the facts have."""
+    fields = [fact.fields[level] for level in levels]
+    homes = {(field.home, field.date_key) for field in fields}
+    if not levels:
+        return "SELECT 1"
+    if len(homes) == 1 and fields[0].home == "date":
+        return f"SELECT {', '.join(f'{field.source} AS {ident(field.name)}' for field in fields)} FROM dim_date"
+    if use_cuboids and (cuboid := inventory(snapshot, fact.name).smallest(set(levels))):
+        return f"SELECT {idents(levels)} FROM {cuboid.table}"
+    if homes == {("profile", None)}:
+        return f"SELECT {idents(levels)} FROM {fact.profile_table}"
+    return star.flat_rows(fact, levels)
+
+
+def _grouping_sql(block: Block, call: exp.Anonymous, keys: tuple[str, ...]) -> str:
+    asked = [key_field(block, key) for key in call.expressions]
+    if not asked or not set(asked) <= set(keys):
+        raise NoRoute("GROUPING() does not name its groups")
+    bits = [
+        f"(({GROUPING} >> {len(keys) - 1 - keys.index(name)}) & 1) * {1 << place}"
+        for place, name in enumerate(reversed(asked))
+    ]
+    return f"CAST({' + '.join(bits)} AS BIGINT)"
