@@ -1,4 +1,4 @@
-"""Profile 10M rows and segment 1M, as whole commands on generated tables shaped like the bank's.
+"""Profile 10M rows and segment 1M, as whole commands on generated tables and a generated mart.
 
 python benchmarks/mining_scale.py FOLDER
 """
@@ -7,7 +7,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from harness import MART, machine, markdown_table, progress, time_process
+from harness import MART, machine, markdown_table, progress, sample_files, time_process
 
 from warehouse.sql import literal
 
@@ -49,24 +49,40 @@ def table(folder, rows, suffix):
     return path
 
 
+def loaded_mart(folder):
+    mart = folder / "mart"
+    if not (mart / "mart.duckdb").exists():
+        feeds = sample_files(folder, "--clients", 1_000_000, "--contacts", 10_000_000)
+        progress(f"Loading {mart}")
+        mart.mkdir(exist_ok=True)
+        time_process([*MART, "-C", mart, "load", *feeds])
+    return mart
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="where to keep the generated tables")
     folder = parser.parse_args().folder
     folder.mkdir(parents=True, exist_ok=True)
-    runs = [
-        ("profile", 10_000_000, ".parquet"),
-        ("profile", 10_000_000, ".csv"),
-        ("cluster -a kmeans", 1_000_000, ".csv"),
-        ("cluster -a kmeans -k 8", 1_000_000, ".csv"),
-        ("cluster -a agnes -k 8", 1_000_000, ".csv"),
-    ]
-    rows = []
-    for command, count, suffix in runs:
-        used = time_process([*MART, "mine", *command.split(), "--data", table(folder, count, suffix), "--target", "y"])
-        figures = f"{used.seconds:.1f}", f"{used.cpu_seconds:.1f}", f"{used.peak_mb:,.0f}"
-        rows.append((f"`{command}`", f"{count:,}", suffix[1:], *figures))
-    print(markdown_table(["Command", "Rows", "File", "Seconds", "CPU seconds", "Peak MB"], rows))
+    sources = {
+        "10M rows, Parquet": ("--data", table(folder, 10_000_000, ".parquet"), "--target", "y"),
+        "10M rows, CSV": ("--data", table(folder, 10_000_000, ".csv"), "--target", "y"),
+        "1M rows, CSV": ("--data", table(folder, 1_000_000, ".csv"), "--target", "y"),
+        "mart": (),
+    }
+    runs = {
+        "profile": ["10M rows, Parquet", "10M rows, CSV", "mart"],
+        "cluster -a kmeans": ["1M rows, CSV", "mart"],
+        "cluster -a agnes -k 8": ["1M rows, CSV"],
+    }
+    mart, rows = loaded_mart(folder), []
+    for command, names in runs.items():
+        for name in names:
+            used = time_process([*MART, "-C", mart, "mine", *command.split(), *sources[name]])
+            rows.append(
+                (f"`{command}`", name, f"{used.seconds:.1f}", f"{used.cpu_seconds:.1f}", f"{used.peak_mb:,.0f}")
+            )
+    print(markdown_table(["Command", "Source", "Seconds", "CPU seconds", "Peak MB"], rows))
     print(f"\n{machine()}")
 
 

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
 
 import pandas as pd
 from duckdb import DuckDBPyRelation as Relation
 
 from etl.readers import ReadOptions
 from mart.file_rows import file_rows
+from mart.mining import client_dataset, opened, training_dataset
+from mart.store import Store
 from mining.columns import (
     Schema,
     as_categories,
@@ -20,8 +23,11 @@ from mining.columns import (
     typed_features,
 )
 from mining.dataset import Dataset
-from mining.preparation import Step
+from mining.preparation import Step, parse_step
 from mining.profile import Profile, profile_rows
+from mining.propensity.datasets import extract
+from mining.propensity.extract import contact_sql
+from mining.propensity.history import outcome_sql
 from mining.spelling import find_name, find_names
 from warehouse.errors import DataError
 from warehouse.sql import idents
@@ -76,9 +82,19 @@ def read_rows(path: Path, reading: ReadOptions, slices: Sequence[str] = (), dice
 
 
 def profile_source(source: Source) -> Profile:
-    assert source.data
-    with file_rows(source.data, source.reading, source.slices, source.dices, in_place=True) as rows:
-        return _profile(rows, source)
+    if source.data:
+        with file_rows(source.data, source.reading, source.slices, source.dices, in_place=True) as rows:
+            return _profile(rows, source)
+    snapshot, setup = opened(Store(source.folder))
+    found = extract(snapshot, setup, source.slices, source.dices, source.with_duration)
+    # A profile reads the rows many times, and the extract's joins should run once.
+    found.rows.query(
+        "extracted", f"CREATE TEMP TABLE kept AS SELECT {idents([*found.attributes, setup.target])} FROM extracted"
+    )
+    if not source.target:
+        source = replace(source, target=setup.target, positive=source.positive or setup.positive)
+    profile = _profile(cast(Relation, found.rows.query("extracted", "FROM kept")), source)
+    return replace(profile, notes=[*found.notes, *profile.notes])
 
 
 def _profile(rows: Relation, source: Source) -> Profile:
@@ -89,7 +105,12 @@ def _profile(rows: Relation, source: Source) -> Profile:
 
 
 def declared_steps(folder: Path) -> dict[str, Step]:
-    return {}
+    """The model's preparation steps, by their text."""
+    section = Store(folder).model().section("mining")
+    try:
+        return {text: parse_step(text) for text in section.names("prepare")}
+    except DataError as error:
+        raise section.error("prepare", f"has a mistake. {error}") from error
 
 
 def _chosen_columns(source: Source, names: list[str], target: pd.Series | None) -> list[str]:
@@ -101,7 +122,48 @@ def _chosen_columns(source: Source, names: list[str], target: pd.Series | None) 
 
 
 def _from_mart(source: Source, clients: bool) -> Dataset:
-    raise NotImplementedError
+    dataset = _clients(source) if clients else _contacts(source)
+    names = [*dataset.features.columns, *([] if dataset.target is None else [str(dataset.target.name)])]
+    target = source.target and find_name(source.target, names)
+    if target not in dataset.features:
+        return dataset
+    # The mart's own target does not become an attribute: it is unknown beforehand.
+    features = dataset.features.drop(columns=target)
+    return replace(dataset, features=features, target=dataset.features[target], positive=None, trials=None)
+
+
+def _contacts(source: Source) -> Dataset:
+    """An attribute that is unknown beforehand can still be the target."""
+    _, setup = opened(Store(source.folder))
+    target = (source.target or "").strip().lower()
+    if source.with_duration or target not in setup.after:
+        return training_dataset(source.folder, source.slices, source.dices, source.with_duration)
+    dataset = training_dataset(source.folder, source.slices, source.dices, with_duration=True)
+    others = [name for name in setup.after if name != target and name in dataset.features]
+    dataset = replace(dataset, features=dataset.features.drop(columns=others))
+    return dataset.noting(f"Left out as unknown beforehand: {', '.join(others)}.") if others else dataset
+
+
+def _clients(source: Source) -> Dataset:
+    """Each client's target is the share of their contacts that succeeded."""
+    dataset = client_dataset(source.folder, source.slices, source.dices)
+    snapshot, setup = opened(Store(source.folder))
+    # The history includes the last outcome, which is the target, and the rest of it changes every night.
+    asked = find_names(source.use, dataset.features.columns)
+    if history := [name for name in setup.history.columns if name in dataset.features and name not in asked]:
+        dataset = replace(dataset, features=dataset.features.drop(columns=history))
+        dataset = dataset.noting(f"Left out as contact history: {', '.join(history)}. To keep one, name it in --use.")
+    try:
+        succeeded = outcome_sql(snapshot, setup)
+    except DataError:
+        return dataset  # a target of more than two values has no rate
+    key = list(setup.require_member().key)
+    contacts = contact_sql(snapshot, setup, key, "TRUE", {"_won": succeeded})
+    tallies = snapshot.con.sql(
+        f"SELECT {idents(key)}, avg(_won::INT) AS _rate, count(_won) AS _trials FROM ({contacts}) GROUP BY ALL"
+    )
+    matched = dataset.as_given()[key].merge(tallies.df(), how="left", on=key)
+    return replace(dataset, target=matched["_rate"].rename(setup.target), trials=matched["_trials"])
 
 
 def _from_file(frame: pd.DataFrame, name: str, source: Source) -> Dataset:

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyRelation as Relation
 from etl import values
 from etl.readers import ReadOptions, open_table, typed_table
 from mining.spelling import find_name
+from olap.request import Condition, parse_dice, parse_slice
 from warehouse.database import Connection, connect, scalar
 from warehouse.errors import DataError, QueryError
 from warehouse.sql import ident, literal
@@ -25,10 +26,8 @@ def file_rows(
         rows = con.sql(f"FROM {read(con, path, reading, Path(scratch))}")
         if not rows.limit(1).fetchall():
             raise DataError(f"{path.name} has no rows.")
-        types = dict(zip(rows.columns, map(str, rows.types), strict=True))
-        for texts, whole in ((slices, True), (dices, False)):
-            for text in texts:
-                rows = rows.filter(_condition(con, text, types, whole))
+        for condition in (*map(parse_slice, slices), *map(parse_dice, dices)):
+            rows = rows.filter(_condition_sql(con, condition, rows))
         if not rows.limit(1).fetchall():
             raise DataError(f"No row of {path.name} has {' and '.join([*slices, *dices])}.")
         yield rows
@@ -43,27 +42,21 @@ def _scan(con: Connection, path: Path, reading: ReadOptions, scratch: Path) -> s
     return f"(SELECT {', '.join(columns)} FROM {table.sql})"
 
 
-def _condition(con: Connection, text: str, types: dict[str, str], whole: bool) -> str:
-    """A slice or a dice of a file's column. `whole` takes the value as it stands, commas and all."""
-    typed, equals, members = text.partition("=")
-    if not equals:
-        raise QueryError(f"Cannot read '{text}'. Write COLUMN=A, COLUMN=A,B, COLUMN=A..B or COLUMN!=A.")
-    name = find_name(typed.removesuffix("!"), types)
-    kind = "DOUBLE" if types[name].endswith(("INT", "INTEGER")) else types[name]
+def _condition_sql(con: Connection, condition: Condition, rows: Relation) -> str:
+    name = find_name(condition.level, rows.columns)
+    kind = str(rows.types[rows.columns.index(name)])
+    kind = "DOUBLE" if values.native_kind(kind) == "number" else kind
     column = f"lower({ident(name)})" if kind == "VARCHAR" else ident(name)
 
     def value(member: str) -> str:
-        cast = f"TRY_CAST(lower({literal(member.strip())}) AS {kind})"
+        text = f"lower({literal(member.strip())})" if kind == "VARCHAR" else literal(member.strip())
+        # Cast to a whole number, 30.5 would be rounded.
+        cast = f"TRY_CAST({text} AS {'DOUBLE' if '.' in member and kind.endswith('INT') else kind})"
         if scalar(con, f"SELECT {cast} IS NULL"):
-            raise QueryError(f"'{member}' is not a value that '{name}' could hold. Correct '{text}'.")
+            raise QueryError(f"'{member}' is not a value that '{name}' could hold. Correct the filter.")
         return cast
 
-    tests = []
-    for member in [members] if whole else members.split(","):
-        low, dots, high = member.partition("..")
-        if dots and not whole:
-            ends = [f"{column} {side} {value(end)}" for side, end in ((">=", low), ("<=", high)) if end.strip()]
-            tests.append(" AND ".join(ends) or "TRUE")
-        else:
-            tests.append(f"{column} = {value(member)}")
-    return f"({' OR '.join(tests)}) IS {'NOT ' * typed.endswith('!')}TRUE"
+    tests = [f"{column} = {value(member)}" for member in condition.members]
+    for low, high in condition.ranges:
+        tests.append(" AND ".join(f"{column} {side} {value(end)}" for side, end in ((">=", low), ("<=", high)) if end))
+    return f"({' OR '.join(tests)}) IS {'NOT ' * condition.negated}TRUE"

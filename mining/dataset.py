@@ -32,6 +32,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     positive: str | None = None
     """The class of interest, if the user named it."""
+    trials: pd.Series | None = None
+    """Where a row's target is a rate of success, the number of outcomes behind it."""
     given: pd.DataFrame | None = None
     """The file as it was read, with the columns that are no features. It shares their index."""
 
@@ -47,7 +49,7 @@ class Dataset:
 
     def take(self, rows: np.ndarray) -> "Dataset":
         """The rows at these positions. They keep their index, so a row drawn twice can be recognised."""
-        parts = {name: getattr(self, name) for name in ("features", "target", "groups", "times")}
+        parts = {name: getattr(self, name) for name in ("features", "target", "groups", "times", "trials")}
         return replace(self, **{name: part.iloc[rows] for name, part in parts.items() if part is not None})
 
     def as_given(self) -> pd.DataFrame:

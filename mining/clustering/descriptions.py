@@ -94,6 +94,12 @@ def _outcomes(dataset: Dataset, labels: np.ndarray) -> tuple[dict[str, pd.Series
         return {}, []
     name, kinds = dataset.target.name, dataset.target.nunique()
     rows, labels = dataset.labelled(), labels[dataset.target.notna().to_numpy()]
+    if rows.trials is not None:
+        rates = (rows.outcome * rows.trials).groupby(labels).sum() / rows.trials.groupby(labels).sum()
+        overall = np.average(rows.outcome, weights=rows.trials)
+        return {"conversion_rate": rates}, [
+            f"conversion_rate is {name}'s rate over all of a segment's contacts: {overall:.1%} overall."
+        ]
     if kinds == 2:
         classes = rows.classes()
         positive, overall = as_text(classes.labels[1]), classes.codes.mean()

@@ -121,9 +121,11 @@ def pair_table(profile: Profile) -> Table:
 
 def _unprofiled(name: str, sql_type: str, nominal: bool) -> ColumnProfile:
     column = ident(name)
+    if not nominal and sql_type.startswith("DECIMAL"):
+        return ColumnProfile(name, "numeric", f"{column}::DOUBLE")
     if not nominal and sql_type in ("FLOAT", "DOUBLE"):
         return ColumnProfile(name, "numeric", f"CASE WHEN isfinite({column}) THEN {column}::DOUBLE END")
-    if not nominal and (sql_type.endswith(("INT", "INTEGER")) or sql_type.startswith("DECIMAL")):
+    if not nominal and sql_type.endswith(("INT", "INTEGER")):
         return ColumnProfile(name, "numeric", column)
     return ColumnProfile(name, "date" if sql_type.startswith(("DATE", "TIMESTAMP")) else "nominal", column)
 

@@ -10,6 +10,7 @@ import click
 
 from etl.readers import ReadOptions
 from mart.cli.output import note
+from mart.cli.reading import reading_options
 from mart.datasets import Source, declared_steps, load_dataset
 from mart.output.files import require_folder
 from mining.dataset import Dataset
@@ -46,7 +47,7 @@ _source_options = stacked(
     click.option("--ordinal", metavar="COLUMN=LOW,...,HIGH", multiple=True, help="Put a column's categories in order."),
     click.option("--group", metavar="COLUMN", help="With --data: rows that share this value are never split."),
     click.option("--time", metavar="COLUMN", help="With --data: the column that orders the rows, or row-order."),
-    *(click.option(f"--{part.name.replace('_', '-')}", hidden=True) for part in fields(ReadOptions)),
+    reading_options,
 )
 
 

@@ -1,10 +1,13 @@
 """`mart mine predict`."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
+import pandas as pd
+from click.core import ParameterSource
 from duckdb import DuckDBPyRelation
 
 from mart.cli.mine.frames import as_result, beside
@@ -12,6 +15,7 @@ from mart.cli.mine.options import INPUT_FILE, prepare_option, read_labelled, see
 from mart.cli.mine.studies import parameter_options
 from mart.cli.output import note, prints_table
 from mart.datasets import Source, read_rows
+from mart.mining import predict_stored
 from mining.classifiers import CLASSIFIERS
 from mining.columns import Schema, unseen_values
 from mining.evaluation.models import Recipe, fit_model
@@ -19,6 +23,8 @@ from mining.evaluation.tasks import Classification, Regression
 from mining.preparation import Step
 from mining.regression import REGRESSORS
 from mining.spelling import as_text
+
+_FOR_TRAINING = {"regress", "settings", "tune", "steps", *(part.name for part in fields(Source))}
 
 
 @click.command()
@@ -48,6 +54,8 @@ def predict(
 ) -> DuckDBPyRelation:
     """Print new rows with a prediction for each."""
     rows = read_rows(new, source.reading)
+    if not source.data and not algorithm:
+        return _from_stored(source.folder, rows)
     algorithm = algorithm or "boosting"
     if regress and algorithm not in REGRESSORS:
         raise click.UsageError(f"{algorithm} predicts classes. For a number, choose from: {', '.join(REGRESSORS)}.")
@@ -67,3 +75,16 @@ def predict(
     note(f"probability is that of {as_text(task.labels[1]) if binary else 'the predicted class'}.")
     prediction = np.array(task.labels)[outputs.argmax(axis=1)]
     return as_result(beside(rows, prediction=prediction, probability=outputs[:, 1] if binary else outputs.max(axis=1)))
+
+
+def _from_stored(folder: Path, rows: pd.DataFrame) -> DuckDBPyRelation:
+    ctx = click.get_current_context()
+    for param in ctx.command.params:
+        if param.name in _FOR_TRAINING and ctx.get_parameter_source(param.name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(
+                f"{param.opts[0]} cannot change the stored model. To train another, add -a ALGORITHM."
+            )
+    predicted, notes = predict_stored(folder, rows)
+    for text in notes:
+        note(text)
+    return as_result(beside(rows, **{name: predicted[name].to_numpy() for name in ("prediction", "probability")}))
