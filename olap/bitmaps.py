@@ -1,7 +1,7 @@
 """Exact distinct counts, from Roaring bitmaps of the members that were seen in each month.
 
-A month's table has a row for each counted dimension and level. It holds a bitmap for each of the level's keys, end
-to end; the row of the level WHOLE holds one, of the whole month.
+Their tables have a row for each month, counted dimension and level. It holds a bitmap for each of the level's keys,
+end to end; the row of the level WHOLE holds one, of the whole month.
 """
 
 from collections import defaultdict
@@ -28,12 +28,8 @@ Bitmaps = dict[Any, BitMap]
 """By a level's key."""
 
 
-def table(fact: str, month: int) -> str:
-    """A month is yyyymm, with zeros for what is not known."""
-    return f"cuboid.{fact}_bitmaps_{month}"
-
-
 def month_sql(fact: Fact) -> str:
+    """A month is yyyymm, with zeros for what is not known."""
     return "date_key // 100" if fact.time else "0"
 
 
@@ -42,13 +38,11 @@ def split(keys: Iterable[Any], ends: list[int], blob: bytes) -> Bitmaps:
     return {key: BitMap.deserialize(blob[start:end]) for key, (start, end) in zip(keys, places, strict=True)}
 
 
-def read(con: Connection, fact: Fact, months: Iterable[int], counted: str, level: str) -> dict[int, Bitmaps]:
+def read(con: Connection, fact: Fact, tables: Iterable[str], counted: str, level: str) -> dict[int, Bitmaps]:
     """A level's bitmaps in each month."""
     keys = f"CAST(keys AS {key_type(fact, level)}[])" if level else "keys"
     where = f"counted = {literal(counted)} AND level = {literal(level)}"
-    selects = [
-        f"SELECT {month}, {keys}, ends, bitmaps FROM {table(fact.name, month)} WHERE {where}" for month in months
-    ]
+    selects = [f"SELECT month, {keys}, ends, bitmaps FROM {table} WHERE {where}" for table in tables]
     return {month: split(*stored) for month, *stored in fetch(con, " UNION ALL ".join(selects))} if selects else {}
 
 
@@ -61,9 +55,9 @@ def count_members(snapshot: Snapshot, fact: Fact, counted: str, query: Query) ->
     """Rows of the query's levels, the grouping mask and the count. Besides months it may use one level."""
     levels, tested = query.levels, filtered_levels(query.filter)
     level = next((name for name in (*levels, *tested) if not is_monthly(fact, name)), WHOLE)
-    months = inventory(snapshot, fact.name).bitmap_months
+    tables = inventory(snapshot, fact.name).bitmap_tables
     stored = snapshot.cached(
-        ("bitmaps", fact.name, counted, level), lambda: read(snapshot.con, fact, months, counted, level)
+        ("bitmaps", fact.name, counted, level), lambda: read(snapshot.con, fact, tables, counted, level)
     )
     periods = snapshot.cached(("months", fact.name), lambda: _periods(snapshot.con, fact))
     cells: dict[Keys, list[BitMap]] = defaultdict(list)

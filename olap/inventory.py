@@ -40,7 +40,9 @@ class Inventory:
     bitmap_counts: list[str] = field(default_factory=list)
     """The member numbers whose distinct counts have bitmaps."""
     bitmap_levels: list[str] = field(default_factory=list)
-    bitmap_months: list[int] = field(default_factory=list)
+    bitmap_tables: list[str] = field(default_factory=list)
+    constant_levels: list[str] = field(default_factory=list)
+    """Those that had one member, and so were put in every cuboid that the mart chose."""
 
     @property
     def by_size(self) -> list[Cuboid]:

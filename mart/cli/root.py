@@ -18,12 +18,15 @@ COMMANDS = {
     "cube": ("cube:cube", "Roll up, drill down, slice, dice and pivot."),
     "sql": ("sql:sql", "Run read-only SQL, from cuboids where they apply."),
     "mdx": ("mdx:mdx", "Run MDX, and show its grid."),
+    "materialize": ("materialize:materialize", "Choose the cuboids, and show their sizes."),
     "check": ("upkeep:check", "Verify keys, histories and cuboids."),
     "undo": ("upkeep:undo", "Revert the last load."),
     "migrate": ("upkeep:migrate", "Apply the edits to mart.toml now."),
     "forget": ("upkeep:forget", "Erase a person's identity."),
     "sample": ("sample:sample", "Write generated feed files."),
     "serve": ("serve:serve", "Serve the explorer, and a MySQL port for BI tools."),
+    "nightly": ("nightly:nightly", "Load the inbox, retrain, and write the call list."),
+    "schedule": ("nightly:schedule", "Print a cron line or systemd timer for it."),
     "mine": ("mine:mine", "Train, compare and apply models."),
 }
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 
-from olap import bitmaps
 from olap.cuboids import cells
 from olap.cuboids.coded import Job, coded, run_together
 from olap.cuboids.sightings import add_to_bitmaps
@@ -25,8 +24,8 @@ def build(con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboi
     with coded(con, fact, stock, roots, fact.table) as rows:
         jobs: list[Job] = [partial(cells.store, cuboid=cuboid, sql=rows.cells(cuboid.levels)) for cuboid in roots]
         if with_bitmaps:
-            while stock.bitmap_months:
-                con.execute(f"DROP TABLE {bitmaps.table(fact.name, stock.bitmap_months.pop())}")
+            while stock.bitmap_tables:
+                con.execute(f"DROP TABLE {stock.bitmap_tables.pop()}")
             jobs.insert(0, partial(add_to_bitmaps, rows=rows, cleared={}))
         run_together(con, jobs)
     for cuboid in sorted(cuboids, key=lambda cuboid: -len(cuboid.levels)):

@@ -39,6 +39,7 @@ class Chooser:
         self._shapes = Counter(self._typical_shapes())
         self._needs = np.array(list(self._shapes), dtype=np.uint64)
         self._weights = np.array(list(self._shapes.values())) / _SHAPES
+        # Scaled down for a small fact, which would otherwise seem to need no cuboid at all.
         self._overhead = min(_QUERY_ROWS, rows / 10)
         self._from_facts = self._cost(rows * _FACT_ROW_COST)
 
@@ -47,7 +48,9 @@ class Chooser:
 
     def gain(self, cuboids: Iterable[tuple[Iterable[str], float]]) -> float:
         """How many times cheaper cuboids with these levels and rows make typical queries, as a geometric mean."""
-        return math.exp(self._from_facts - self._weights @ self._costs(cuboids))
+        rows = np.exp(self._costs(cuboids)) - self._overhead
+        from_facts = self._sizes.rows * _FACT_ROW_COST
+        return math.exp(self._weights @ np.log((from_facts + _QUERY_ROWS) / (rows + _QUERY_ROWS)))
 
     def choose(self, budget: int, given: Iterable[Levels]) -> list[Levels]:
         """The cuboids to add to the `given` ones, best first."""

@@ -1,13 +1,13 @@
 """Writing the bitmaps of the members seen in each month. See olap.bitmaps for their layout."""
 
+import glob
+import json
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from glob import escape as glob_escaped
 from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 from pyroaring import BitMap
@@ -16,34 +16,40 @@ from olap import bitmaps
 from olap.bitmaps import NOBODY, WHOLE, Bitmaps
 from olap.cuboids.coded import MONTH, TABLE, Coded
 from warehouse.database import Connection, fetch, scalar
-from warehouse.sql import ident, literal, literals
+from warehouse.sql import ident, literal
 
-Month = dict[tuple[str, str], Bitmaps]
-"""By the counted member number and the level, with keys as text."""
+_SMALL_FACT = 300_000
+
+Place = tuple[int, str, str]
+"""A month, the member number that is counted, and a level."""
 
 
 def add_to_bitmaps(con: Connection, rows: Coded, cleared: Mapping[int, Mapping[str, BitMap]]) -> None:
     """Take the `cleared` members out of each month's bitmaps, and then put in those of the rows."""
     stock = rows.stock
-    months = {month for (month,) in fetch(con, f"SELECT DISTINCT {MONTH} FROM {TABLE}")}
-    for month in sorted(months | cleared.keys()):
-        table = bitmaps.table(rows.fact.name, month)
-        held = read_month(con, table) if month in stock.bitmap_months else defaultdict(dict)
-        for (counted, _), by_key in held.items() if month in cleared else ():
-            for bitmap in by_key.values():
-                bitmap -= cleared[month][counted]
-        for place, key, members in members_seen(con, rows, month):
-            held[place][key] = held[place][key] | members if key in held[place] else members
-        _write_month(con, table, held)
-    stock.bitmap_months = sorted(months.union(stock.bitmap_months, cleared))
+    months_in = defaultdict(list)
+    for month in {month for (month,) in fetch(con, f"SELECT DISTINCT {MONTH} FROM {TABLE}")} | cleared.keys():
+        # A table is rewritten whole, so each month of a large fact has its own.
+        part = month if stock.chosen_at > _SMALL_FACT else "all"
+        months_in[f"cuboid.{rows.fact.name}_bitmaps_{part}"].append(month)
+    for table, months in months_in.items():
+        held: dict[Place, Bitmaps] = defaultdict(dict, _read(con, table) if table in stock.bitmap_tables else {})
+        for (month, counted, _), by_key in held.items():
+            for bitmap in by_key.values() if month in cleared else ():
+                bitmap.difference_update(cleared[month][counted])
+        for month in months:
+            for place, key, members in _members_seen(con, rows, month):
+                held[place][key] = held[place][key] | members if key in held[place] else members
+        _write(con, table, held)
+    stock.bitmap_tables = sorted({*stock.bitmap_tables, *months_in})
 
 
-def read_month(con: Connection, table: str) -> Month:
-    rows = fetch(con, f"SELECT counted, level, keys, ends, bitmaps FROM {table}")
-    return defaultdict(dict, {(counted, level): bitmaps.split(*stored) for counted, level, *stored in rows})
+def _read(con: Connection, table: str) -> dict[Place, Bitmaps]:
+    """Their keys are text."""
+    return {row[:3]: bitmaps.split(*row[3:]) for row in fetch(con, f"FROM {table}")}
 
 
-def members_seen(con: Connection, rows: Coded, month: int) -> Iterator[tuple[tuple[str, str], Any, BitMap]]:
+def _members_seen(con: Connection, rows: Coded, month: int) -> Iterator[tuple[Place, str | None, BitMap]]:
     stock = rows.stock
     numbers = [f"CAST(coalesce({ident(name)}, {NOBODY}) AS UINTEGER) AS {ident(name)}" for name in stock.bitmap_counts]
     codes = [
@@ -54,7 +60,7 @@ def members_seen(con: Connection, rows: Coded, month: int) -> Iterator[tuple[tup
         # A bitmap is made several times faster from sorted numbers, and a stable sort by code keeps them so.
         by_number = np.argsort(columns[counted])
         members = np.asarray(columns[counted])[by_number]
-        yield (counted, WHOLE), None, _bitmap(members)
+        yield (month, counted, WHOLE), None, _bitmap(members)
         for level in stock.bitmap_levels:
             level_codes = np.asarray(columns[level])[by_number]
             by_code = np.argsort(level_codes, kind="stable")
@@ -62,7 +68,7 @@ def members_seen(con: Connection, rows: Coded, month: int) -> Iterator[tuple[tup
             starts = np.searchsorted(level_codes[by_code], np.arange(1, len(keys), dtype=level_codes.dtype))
             for key, part in zip(keys, np.split(members[by_code], starts), strict=True):
                 if len(part):
-                    yield (counted, level), key, _bitmap(part)
+                    yield (month, counted, level), key, _bitmap(part)
 
 
 def _code_type(rows: Coded, level: str) -> str:
@@ -74,20 +80,18 @@ def _bitmap(numbers: np.ndarray) -> BitMap:
     return BitMap(array("I", numbers.tobytes()), optimize=False)
 
 
-def _write_month(con: Connection, table: str, held: Month) -> None:
+def _write(con: Connection, table: str, held: Mapping[Place, Bitmaps]) -> None:
     """The bytes go through files, as binding them would import pandas. The files are as private as the database."""
     database = scalar(con, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
     with TemporaryDirectory(dir=Path(database).parent) as folder:
         described = []
-        for number, ((counted, level), by_key) in enumerate(held.items()):
+        for number, (place, by_key) in enumerate(held.items()):
             blobs = {key: bitmap.serialize() for key, bitmap in by_key.items() if bitmap}
             Path(folder, str(number)).write_bytes(b"".join(blobs.values()))
-            ends = list(accumulate(map(len, blobs.values())))
-            described.append(f"({literals((str(number), counted, level, list(blobs), ends))})")
-        files = literal([str(Path(glob_escaped(folder), str(number))) for number in range(len(held))])
+            described.append([number, *place, list(blobs), list(accumulate(map(len, blobs.values())))])
         con.execute(f"""
-            CREATE OR REPLACE TABLE {table} (
-                counted VARCHAR, level VARCHAR, keys VARCHAR[], ends BIGINT[], bitmaps BLOB);
-            INSERT INTO {table} SELECT counted, level, keys, ends, content
-            FROM (VALUES {", ".join(described)}) AS described (file, counted, level, keys, ends)
-            JOIN read_blob({files}) ON file = parse_filename(filename)""")
+            CREATE OR REPLACE TABLE {table} AS
+            SELECT CAST(entry ->> 1 AS INTEGER) AS month, entry ->> 2 AS counted, entry ->> 3 AS level,
+                   CAST(entry -> 4 AS VARCHAR[]) AS keys, CAST(entry -> 5 AS BIGINT[]) AS ends, content AS bitmaps
+            FROM (SELECT unnest(CAST(CAST({literal(json.dumps(described))} AS JSON) AS JSON[])) AS entry)
+            JOIN read_blob({literal(glob.escape(folder) + "/*")}) ON (entry ->> 0) = parse_filename(filename)""")

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import duckdb
 
-from olap import bitmaps
 from olap.cuboids import deltas, lattice
 from olap.cuboids.build import build
 from olap.cuboids.choose import Chooser
@@ -35,7 +34,7 @@ def refresh(con: Connection, model: Model, changes: Changes) -> None:
     # The policy is the whole mart's, so a fact that the model has gained takes it too.
     policy = next((stock.policy for stock in stocks.values()), "auto")
     for name in stocks.keys() - model.facts.keys():
-        _drop(con, name, stocks.pop(name))
+        _drop(con, stocks.pop(name))
     for fact in model.facts.values():
         stock = stocks.get(fact.name, Inventory(policy))
         rows, change = state.get("fact_rows", {}).get(fact.name, 0), changes.facts.get(fact.name, FactChanges())
@@ -67,9 +66,8 @@ def _record(con: Connection, stocks: dict[str, Inventory]) -> None:
     catalogue.put(con, STATE_KEY, {name: stock.to_json() for name, stock in stocks.items()})
 
 
-def _drop(con: Connection, fact: str, stock: Inventory) -> None:
-    tables = [*(cuboid.table for cuboid in stock.cuboids), *(bitmaps.table(fact, m) for m in stock.bitmap_months)]
-    for table in tables:
+def _drop(con: Connection, stock: Inventory) -> None:
+    for table in (*(cuboid.table for cuboid in stock.cuboids), *stock.bitmap_tables):
         con.execute(f"DROP TABLE IF EXISTS {table}")
 
 
@@ -102,7 +100,7 @@ def _start_afresh(
     con: Connection, model: Model, fact: Fact, old: Inventory, rows: int, insist: bool = False
 ) -> Inventory:
     """With `insist`, a full cube that is over budget is refused; a load goes on without it."""
-    _drop(con, fact.name, old)
+    _drop(con, old)
     levels = lattice.levels_of(model, fact)
     named = [kept for cuboid in old.named if (kept := [name for name in cuboid if name in levels])]
     stock = Inventory(old.policy, named, rows, model.settings.cuboid_rows)
@@ -122,6 +120,7 @@ def _start_afresh(
                 f"The full cube of {fact.name} has {size:,} rows at its finest, and the budget is {allowed:,}. "
                 "Raise `cuboid_rows` under [settings] in mart.toml, or name the cuboids that you need with --cuboid."
             )
+    stock.constant_levels = [name for name in levels if chooser.members[name] <= 1]
     required = len(wanted)
     if stock.policy in ("auto", "full"):
         wanted += [cuboid for cuboid in chooser.choose(allowed, wanted) if cuboid not in wanted]

@@ -13,8 +13,6 @@ from warehouse.database import Connection, scalar
 from warehouse.model import Fact, Model
 from warehouse.sql import ident
 
-_REMEDY = "Rebuild with `mart materialize --none` and then `mart materialize`."
-
 
 def verify(con: Connection, model: Model) -> list[str]:
     """The problems found. It reads the facts in plain SQL, sharing no shortcut with the code that it checks."""
@@ -28,7 +26,7 @@ def verify(con: Connection, model: Model) -> list[str]:
             problems += _bitmap_problems(con, fact, stock)
         except duckdb.CatalogException as error:
             problems.append(f"A cuboid of {fact.table} is missing: {str(error).splitlines()[0]}")
-    return [f"{problem} {_REMEDY}" for problem in problems]
+    return problems
 
 
 def _wrong_cells(con: Connection, fact: Fact, stock: Inventory, cuboid: Cuboid) -> int:
@@ -49,7 +47,7 @@ def _wrong_cells(con: Connection, fact: Fact, stock: Inventory, cuboid: Cuboid) 
 def _bitmap_problems(con: Connection, fact: Fact, stock: Inventory) -> Iterator[str]:
     for counted in stock.bitmap_counts:
         for level in (bitmaps.WHOLE, *stock.bitmap_levels):
-            stored = bitmaps.read(con, fact, stock.bitmap_months, counted, level)
+            stored = bitmaps.read(con, fact, stock.bitmap_tables, counted, level)
             kept = {(month, key): bitmap for month, by_key in stored.items() for key, bitmap in by_key.items()}
             names = [counted, *filter(None, [level, fact.time and "date_key"])]
             result = con.execute(f"""
