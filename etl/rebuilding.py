@@ -7,7 +7,7 @@ from etl.facts import FactWriter
 from etl.history.observations import Observer
 from etl.history.trees import rebuild_trees
 from etl.history.versions import add_placeholders, derive_versions
-from etl.keying import with_profile_keys
+from etl.keying import own_columns, with_profile_keys
 from warehouse import calendar, schema, star
 from warehouse.database import Connection, scalar
 from warehouse.errors import ModelError
@@ -145,8 +145,14 @@ def _set_aside(con: Connection, model: Model) -> None:
         dropped += [dimension.table, dimension.timeline, dimension.observations, dimension.sightings, *trees]
     for fact in model.facts.values():
         stored = [field.name for field in fact.kept_in("fact") if field.column.sql]
-        names = [*(column.name for column in fact.loaded), *stored, *fact.dates, "file_id"]
-        kept[fact.table] = star.flat_rows(fact, [*names, *(reference.member_no for reference in fact.references)])
+        columns = [idents([*own_columns(fact), *stored, *fact.dates, "file_id"], "f")]
+        joins = ""
+        # By member number, and with outer joins, so that a damaged version key costs no row.
+        for n, reference in enumerate(fact.references):
+            keys = zip(reference.key, reference.dimension.key, strict=True)
+            columns += [f"f.{reference.member_no}", *(f"m{n}.{ident(theirs)} AS {ident(ours)}" for ours, theirs in keys)]
+            joins += f" LEFT JOIN {_old(reference.dimension.table)} AS m{n} ON m{n}._no = f.{reference.member_no}"
+        kept[fact.table] = f"SELECT {', '.join(columns)} FROM {fact.table} AS f{joins}"
         dropped += [fact.table, fact.profile_table]
     con.execute("CREATE SCHEMA old")
     for table, rows in kept.items():

@@ -1,0 +1,121 @@
+"""Publishing under kills, a full disk and company, with real processes."""
+
+import os
+import resource
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+import time
+
+import duckdb
+import pytest
+
+import mart
+from etl.sample import write_sample
+from tests.support import ROOT, run
+from warehouse import catalogue
+
+READER = """
+import duckdb, sys, pathlib
+seen = set()
+while not pathlib.Path(sys.argv[2]).exists() or not seen:
+    with duckdb.connect(sys.argv[1], read_only=True) as con:
+        seen.add(con.execute("SELECT count(*), (SELECT count(*) FROM loaded_files) FROM contacts").fetchall()[0])
+print(sorted(seen))
+"""
+
+
+@pytest.fixture(scope="module")
+def nights(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nights")
+    files = write_sample(folder, clients=300, contacts=2_200, nights=3, nightly_contacts=100)
+    mart.open(folder / "mart").load(*files[:2])
+    return folder / "mart", files[2:4], files[4:]
+
+
+@pytest.fixture
+def folder(nights, tmp_path):
+    return shutil.copytree(nights[0], tmp_path / "mart", symlinks=True)
+
+
+def start(folder, *args, **options):
+    command = [sys.executable, "-m", "mart", "-C", folder, *args]
+    return subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def contacts(folder):
+    return mart.open(folder).sql("SELECT count(*) FROM contacts").rows()[0][0]
+
+
+def test_a_kill_at_any_step_leaves_the_old_mart_or_the_new_and_readers_unharmed(folder, nights):
+    stop = folder / "stop"
+    reader = subprocess.Popen([sys.executable, "-c", READER, folder / "mart.duckdb", stop], stdout=subprocess.PIPE, text=True)
+    steps = ["draft", "draft/mart.duckdb", "draft/mart.duckdb.wal", "generations/000002", "generations/000002/mart.duckdb"]
+    try:
+        for step in steps:
+            shutil.rmtree(folder / ".mart" / "draft", ignore_errors=True)
+            load = start(folder, "load", *nights[1])
+            while load.poll() is None and not (folder / ".mart" / step).exists():
+                time.sleep(0.0005)
+            load.send_signal(signal.SIGKILL)
+            load.communicate()
+            assert contacts(folder) in (2_000, 2_100)
+        mart.open(folder).load(*nights[1])
+    finally:
+        stop.touch()
+    assert set(eval(reader.communicate()[0])) <= {(2_000, 2), (2_100, 4)}
+    assert reader.returncode == 0
+    assert contacts(folder) == 2_100
+    assert mart.open(folder).check() == []
+    assert sorted(path.name for path in (folder / ".mart").iterdir()) == ["generations", "lock"]
+
+
+def test_a_write_that_runs_out_of_room_changes_nothing(folder, nights):
+    for room in (10_000, (folder / "mart.duckdb").stat().st_size + 1):
+        load = start(folder, "load", *nights[1], preexec_fn=lambda room=room: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+        _, errors = load.communicate()
+        assert (load.returncode, "Traceback" in errors) == (1, False), errors
+        assert contacts(folder) == 2_000
+        assert not (folder / ".mart" / "draft").exists()
+
+
+def test_a_second_load_says_who_holds_the_lock_and_waits(folder, nights):
+    built = mart.open(folder)
+    with built.store.locked():
+        loads = [start(folder, "load", *files) for files in nights[1:]]
+        for load in loads:
+            assert f"locked by process {os.getpid()}" in load.stderr.readline()
+        assert contacts(folder) == 2_000
+    assert [load.wait() for load in loads] == [0, 0]
+    assert contacts(folder) == 2_200
+    assert built.check() == []
+
+
+def test_an_open_connection_keeps_its_generation_while_the_api_moves_on(folder, nights):
+    built = mart.open(folder)
+    with duckdb.connect(folder / "mart.duckdb", read_only=True) as con:
+        assert contacts(folder) == 2_000
+        built.load(*nights[1])
+        assert con.execute("SELECT generation, (SELECT count(*) FROM contacts) FROM mart_info").fetchall() == [(1, 2_000)]
+        assert contacts(folder) == 2_100
+
+
+def test_the_data_is_private_commented_and_versioned(folder):
+    assert stat.S_IMODE((folder / "mart.duckdb").stat().st_mode) == 0o400
+    assert stat.S_IMODE((folder / ".mart").stat().st_mode) == 0o700
+    built = mart.open(folder)
+    uncommented = "table_name IN ('contacts', 'fact_contact', 'dim_client', 'dim_date') AND comment IS NULL"
+    assert built.sql(f"SELECT table_name, column_name FROM duckdb_columns() WHERE {uncommented}").rows() == []
+    with built.store.change("upgrade") as change:
+        catalogue.put(change.con, "format_version", catalogue.FORMAT_VERSION + 1)
+    assert "Upgrade" in run("-C", folder, "status", code=1).stderr
+
+
+def test_a_copy_made_without_links_carries_on(nights, tmp_path):
+    copy = shutil.copytree(nights[0], tmp_path / "copy")
+    mart.open(copy).load(*nights[1])
+    assert contacts(copy) == 2_100
+    mart.open(copy).undo()
+    assert contacts(copy) == 2_000
