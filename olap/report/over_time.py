@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from math import isclose
 from typing import Any
 
+from olap.members import Member, among, members
 from olap.plan import base_measures
-from olap.query import And, Between, Filter, In, Keys, Not, Or, conjuncts, filtered_levels
+from olap.query import And, Between, Filter, In, Keys, Not, Or, conjuncts, filtered_levels, holds
 from olap.report.figures import Figures
 from olap.report.headings import OTHER
 from olap.report.layout import Grouping, Layout
@@ -18,29 +20,38 @@ from warehouse.model import Level, Measure
 
 Place = tuple[Keys, int]
 """A cell's keys at the levels other than time, and the number of its period."""
+Window = tuple[Keys, int, int]
+"""The same keys, and the first and last of a run of periods."""
 
 
 def over_time(figures: Figures, output: Output, grouping: Grouping, rows: Sequence[Keys]) -> list[Any]:
     level = _period_level(figures.layout, grouping)
     if level is None:
         return [None] * len(rows)
-    history = _History(figures, output.measure, grouping, level)
+    last_year = output.function in ("last_year", "yoy_change", "yoy_growth")
+    by_year = len(level.lineage) == 1 and level.field.source != "week" and output.function != "ytd"
+    history = _History(figures, output.measure, grouping, level, yearly=last_year or by_year)
     current = figures.values(output.measure, grouping, rows)
-    places = [history.place(keys, value) for keys, value in zip(rows, current, strict=True)]
+    places = [history.place(keys) for keys in rows]
     dated = [place for place in places if place]
     if output.function == "ytd":
-        found = history.pooled([(others, history.line.year_start(n), n) for others, n in dated])
+        found = history.year_to_date(dated)
     elif output.function == "moving_avg":
         found = history.moving_average(dated, output.size)
     else:
-        found = history.earlier(dated, yearly=output.function in ("last_year", "yoy_change", "yoy_growth"))
+        found = history.earlier(dated, last_year)
     values = iter(found)
     column = [next(values) if place else None for place in places]
+    cut = [bool(place and history.is_cut(place, value)) for place, value in zip(places, current, strict=True)]
+    if any(cut):
+        figures.notes.append(
+            f"The filter on {history.cutting[0][0].name} keeps only part of some periods. "
+            "Other periods are taken whole, and a part is given no change against a whole."
+        )
     if output.function in ("change", "yoy_change", "growth", "yoy_growth"):
-        relative, zero = output.function.endswith("growth"), history.zero
-        return [
-            _change(zero if now is None else now, then, relative) for now, then in zip(current, column, strict=True)
-        ]
+        relative = output.function.endswith("growth")
+        cells = zip(current, column, cut, strict=True)
+        return [None if partial else _change(_or(now, history.zero), then, relative) for now, then, partial in cells]
     return column
 
 
@@ -73,6 +84,30 @@ def _period_level(layout: Layout, grouping: Grouping) -> Level | None:
     return finest
 
 
+def _is_dated(level: Level) -> bool:
+    """Whether a level's members are stretches of time, as weekdays and holidays are not."""
+    return level.hierarchy.time or (is_built_in(level) and level.field.source == "month_of_year")
+
+
+def _recurs(level: Level) -> bool:
+    """Whether a member's name stands for the same part of every year."""
+    return not (level.hierarchy.time and level.hierarchy.unique)
+
+
+def _up_to_end(layout: Layout, level: Level, filter: Filter) -> Filter:
+    """Everything until the last member that a filter keeps; in each year, if the members recur."""
+    if not _recurs(level):
+        return Between(level.name, None, _highest(filter))
+    kept: list[Member] = []
+    for _, year in groupby(members(layout.snapshot, layout.cube, level), key=lambda member: member.keys[:-1][:1]):
+        own = list(year)
+        passing = [
+            n for n, each in enumerate(own, 1) if holds(filter, dict(zip(level.lineage, each.keys, strict=True)))
+        ]
+        kept += own[: max(passing, default=0)]
+    return among(level, kept)
+
+
 def _highest(filter: Filter) -> Any:
     """The last key that a slice or dice keeps, or None where it has no end."""
     if isinstance(filter, Between):
@@ -89,7 +124,8 @@ def _accumulates(measure: Measure) -> bool:
 class _History:
     """One measure in every period, for the cells of one grouping."""
 
-    def __init__(self, figures: Figures, measure: Measure, grouping: Grouping, level: Level) -> None:
+    def __init__(self, figures: Figures, measure: Measure, grouping: Grouping, level: Level, yearly: bool) -> None:
+        """`yearly` is for comparisons between whole years, or the same parts of them."""
         self.figures, self.measure, self.grouping, self.level = figures, measure, grouping, level
         layout = figures.layout
         self.line = timeline(layout, level, measure)
@@ -100,73 +136,78 @@ class _History:
         """What a period without facts counts as."""
         levels = layout.levels
         self.others = tuple(name for name in grouping if not determines(level, levels[name]))
-        self.kept, self.ends, self.cutting = self._split(layout)
+        self.kept, self.cutting = self._split(layout, yearly)
         self.whole = self._series(measure, self.kept)
 
-    def _split(self, layout: Layout) -> tuple[tuple[Filter, ...], tuple[Filter, ...], list[str]]:
-        """The filters that hold in every period; where those that cut through periods end; and their levels."""
+    def _split(self, layout: Layout, yearly: bool) -> tuple[tuple[Filter, ...], list[tuple[Level, Filter]]]:
+        """The filters that hold in every period, and those that may cut through one. The rest only choose periods."""
         kept: list[Filter] = []
-        ends: list[Filter] = []
         cutting = []
         for part in conjuncts(layout.filter):
-            levels = [layout.cube.levels.get(name) for name in filtered_levels(part)]
-            if levels and all(level and determines(self.level, level) for level in levels):
-                continue
-            own = levels[0] if len(levels) == 1 and not isinstance(part, Not) else None
-            if own and own.hierarchy.time and own.hierarchy.unique and calendar_of(own) == calendar_of(self.level):
-                ends.append(Between(own.name, None, _highest(part)))
-                cutting.append(own.name)
-            else:
+            names = filtered_levels(part)
+            own = layout.cube.levels.get(names[-1]) if names else None
+            if own is None or calendar_of(own) != calendar_of(self.level):
                 kept.append(part)
-        return tuple(kept), tuple(ends), cutting
+            elif all(determines(self.level, layout.cube.levels.get(name, own)) for name in names):
+                continue
+            elif isinstance(part, Not) or not _is_dated(own) or (yearly and _recurs(own)):
+                kept.append(part)
+            else:
+                cutting.append((own, part))
+        return tuple(kept), cutting
 
-    def place(self, keys: Keys, value: Any) -> Place | None:
+    def place(self, keys: Keys) -> Place | None:
         named = dict(zip(self.grouping, keys, strict=True))
         number = None if OTHER in keys else self.line.number(self._period(named))
         if number is None:
             return None
         others = tuple(named[name] for name in self.others)
-        whole = self.whole.get(others, {})
-        if number in whole and keys not in self.figures.cells(self.grouping):
+        if number in self.whole.get(others, {}) and keys not in self.figures.cells(self.grouping):
             return None  # a pivot's cell in a period that the filter leaves out
-        if self.cutting and whole.get(number) != value and not _nearly(whole.get(number), value):
-            self.figures.notes.append(
-                f"The filter on {self.cutting[0]} keeps only part of a {self.level.name}, "
-                "but the earlier periods that it is compared with are whole."
-            )
         return others, number
 
-    def earlier(self, places: list[Place], yearly: bool) -> list[Any]:
+    def is_cut(self, place: Place, value: Any) -> bool:
+        """Whether the request's filter changes the value of this period."""
+        if not self.cutting:
+            return False
+        whole = self.whole.get(place[0], {}).get(place[1], self.figures.empty(self.measure))
+        return not isclose(whole, value) if isinstance(whole, float) and value is not None else whole != value
+
+    def earlier(self, places: list[Place], last_year: bool) -> list[Any]:
         empty = self.figures.empty(self.measure) if self.zero is None else self.zero
-        numbers = (self.line.year_before(n) if yearly else n - 1 for _, n in places)
+        numbers = (self.line.year_before(n) if last_year else n - 1 for _, n in places)
         return [
             None if n is None or n < self.line.span.start else _or(self.whole.get(others, {}).get(n), empty)
             for (others, _), n in zip(places, numbers, strict=True)
         ]
 
+    def year_to_date(self, places: list[Place]) -> list[Any]:
+        """From the start of the year, whatever the filters say, but no further than they reach."""
+        ends = [_up_to_end(self.figures.layout, level, part) for level, part in self.cutting]
+        return self._pooled([(others, self.line.year_start(n), n) for others, n in places], (*self.kept, *ends))
+
     def moving_average(self, places: list[Place], size: int) -> list[Any]:
         """The mean of the periods' values; but a rate, average or median is taken over all their facts."""
         windows = [(others, n - size + 1, n) for others, n in places if n - size + 1 >= self.line.span.start]
         if self.is_ratio:
-            found = self.pooled(windows)
+            found = self._pooled(windows, self.kept)
         else:
-            series = self._series(self.measure, (*self.kept, *self.ends))
             found = [
-                _mean([_or(series.get(others, {}).get(n), self.zero) for n in range(first, last + 1)])
+                _mean([_or(self.whole.get(others, {}).get(n), self.zero) for n in range(first, last + 1)])
                 for others, first, last in windows
             ]
         by_place = {(others, last): value for (others, _, last), value in zip(windows, found, strict=True)}
         return [by_place.get(place) for place in places]
 
-    def pooled(self, windows: list[tuple[Keys, int, int]]) -> list[Any]:
+    def _pooled(self, windows: list[Window], filters: tuple[Filter, ...]) -> list[Any]:
         """The measure over the facts of each run of periods."""
-        parts = {part.name: self._pooled_part(part, windows) for part in self.parts}
+        parts = {part.name: self._pooled_part(part, windows, filters) for part in self.parts}
         if self.measure.function == "formula" and windows:
             return self.figures.evaluate(self.measure, parts)
         return parts.get(self.measure.name, [])
 
-    def _pooled_part(self, part: Measure, windows: list[tuple[Keys, int, int]]) -> list[Any]:
-        filters, empty = (*self.kept, *self.ends), self.figures.empty(part)
+    def _pooled_part(self, part: Measure, windows: list[Window], filters: tuple[Filter, ...]) -> list[Any]:
+        empty = self.figures.empty(part)
         if _accumulates(part):
             series = self._series(part, filters)
             return [_or(_total(series.get(others, {}), first, last), empty) for others, first, last in windows]
@@ -196,10 +237,6 @@ class _History:
 
 def _or(value: Any, otherwise: Any) -> Any:
     return otherwise if value is None else value
-
-
-def _nearly(one: Any, other: Any) -> bool:
-    return isinstance(one, float) and isinstance(other, float) and isclose(one, other)
 
 
 def _total(series: dict[int, Any], first: int, last: int) -> Any:
