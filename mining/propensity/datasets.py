@@ -31,17 +31,22 @@ def extract(
 ) -> Extract:
     fact, timeline = setup.fact, read_timeline(snapshot, setup)
     chosen, notes = contact_filter(snapshot, setup, slices, dices)
-    if held := timeline.held_back(setup):
-        chosen += f" AND (f.date_key < 10000 OR {between_sql(setup, None, timeline.settled_before(setup))})"
+    if held := timeline.held_back(setup.settle_days):
+        chosen += f" AND (f.date_key < 10000 OR {between_sql(setup, None, timeline.settled_before(setup.settle_days))})"
     after = _with_values(snapshot, setup, setup.after)
     attributes = [*setup.features, *_with_values(snapshot, setup, setup.context), *(after if with_after else ())]
     if after and not with_after:
         notes.append(f"Left out as unknown beforehand: {', '.join(after)}. To keep them, use --with-duration.")
     ids = list(dict.fromkeys([*fact.key, *(setup.member.key if setup.member else ())]))
     target = f"nullif(_target, {literal(fact.fields[setup.target].column.unknown)}) AS {ident(setup.target)}"
-    columns = [*map(ident, ids), *([f"_at AS {ident(fact.time)}"] if fact.time else []), idents(attributes), target]
-    rows = contact_sql(snapshot, setup, [*ids, *attributes], chosen)
-    order = ", ".join(["_at", *map(ident, fact.key), "_row"])
+    decimals = [name for name in attributes if fact.fields[name].column.type == "decimal"]
+    values = [f"CAST({ident(n)} AS DOUBLE) AS {ident(n)}" if n in decimals else ident(n) for n in attributes]
+    columns = [*map(ident, ids), *([f"_at AS {ident(fact.time)}"] if fact.time else []), *values, target]
+    rows = contact_sql(
+        snapshot, setup, [*ids, *attributes], chosen, {"_row": "f.rowid", "_target": f"f.{ident(setup.target)}"}
+    )
+    keys = (f"length(CAST({ident(name)} AS VARCHAR)), {ident(name)}" for name in fact.key)
+    order = ", ".join(["_at", *keys, "_row"])
     sql = f"SELECT {', '.join(columns)} FROM ({rows}) ORDER BY {order}"
     return Extract(snapshot.cursor().sql(sql), attributes, (*notes, *held))
 
@@ -102,5 +107,7 @@ def _with_values(snapshot: Snapshot, setup: Setup, names: Sequence[str]) -> list
     fields = setup.fact.fields
     own = [name for name in names if fields[name].home == "fact"]
     counts = ", ".join(f"count(nullif({ident(name)}, {literal(fields[name].column.unknown)}))" for name in own)
-    filled = dict(zip(own, fetch(snapshot.con, f"SELECT {counts} FROM {setup.fact.table}")[0], strict=True)) if own else {}
+    filled = (
+        dict(zip(own, fetch(snapshot.con, f"SELECT {counts} FROM {setup.fact.table}")[0], strict=True)) if own else {}
+    )
     return [name for name in names if filled.get(name, 1)]

@@ -1,10 +1,10 @@
 """SQL for what was known before a contact, and for what is known about each member now."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 
 from mining.propensity import history
-from mining.propensity.history import contact_time, outcome_sql
+from mining.propensity.history import contact_time
 from mining.propensity.setup import Setup, with_inputs
 from warehouse import star
 from warehouse.database import scalar
@@ -14,11 +14,11 @@ from warehouse.sql import ident, idents, literal, literals
 
 
 def contact_sql(
-    snapshot: Snapshot, setup: Setup, names: Sequence[str], where: str = "TRUE", rests: bool = False
+    snapshot: Snapshot, setup: Setup, names: Sequence[str], where: str, extra: Mapping[str, str], rests: bool = False
 ) -> str:
     """The named fields of the fact rows `f` that pass `where`, as they were known before each.
 
-    With them come `_at`, `_no` (the member), `_file`, `_row`, `_target`, `_outcome` and, if asked, `_rests_until`.
+    With them come `_at`, `_no` (the member), the `extra` expressions on `f` and, if asked, `_rests_until`.
     """
     fact = setup.fact
     fields = with_inputs(fact, [*names, *(setup.history.columns if rests else ())])
@@ -36,27 +36,17 @@ def contact_sql(
         else:
             values[field.name] = f"f.{ident(field.name)}"
     member = f"f.{setup.member.member_no}" if setup.member else "NULL"
-    extra = ""
+    about = {"_at": contact_time(setup), "_no": member, **extra}
+    chosen = f"SELECT f.*, {_select(about)} FROM {fact.table} AS f WHERE {where}"
+    about = {name: f"f.{name}" for name in about}
     if setup.member and fact.time and (rests or any(name in values for name in setup.history.columns)):
         lacking = "TRUE" if rests else history.lacks_own(setup)
-        earlier = history.before_each(snapshot, setup, f"SELECT {member} FROM chosen AS f WHERE {lacking}")
-        joins["h"] = f"LEFT JOIN ({earlier}) AS h ON h._no = {member} AND h._at = f._at"
+        earlier = history.before_each(snapshot, setup, f"SELECT _no FROM chosen AS f WHERE {lacking}")
+        joins["h"] = f"LEFT JOIN ({earlier}) AS h ON h._no = f._no AND h._at = f._at"
         values |= history.own_or_derived(setup)
-        extra = f", {history.rests_before(setup)} AS _rests_until" if rests else ""
-    rows = f"""(
-        WITH chosen AS (SELECT f.*, f.rowid AS _row, {contact_time(setup)} AS _at FROM {fact.table} AS f WHERE {where})
-        SELECT f._at, {member} AS _no, f.file_id AS _file, f._row, f.{ident(setup.target)} AS _target{extra},
-               {", ".join(f"{sql} AS {ident(name)}" for name, sql in values.items())}
-        FROM chosen AS f {" ".join(joins.values())})"""
-    kept = f"_at, _no, _file, _row, _target{', _rests_until' if extra else ''}"
-    return f"SELECT {kept}, {idents(names)} FROM {_derived(rows, fields)}"
-
-
-def labelled_sql(snapshot: Snapshot, setup: Setup, where: str, rests: bool = False) -> str:
-    """The features and `_outcome`, a boolean, of the rows whose target is known."""
-    known = f"({where}) AND {outcome_sql(snapshot, setup)} IS NOT NULL"
-    rows = contact_sql(snapshot, setup, setup.features, known, rests)
-    return f"SELECT * EXCLUDE (_target), {outcome_sql(snapshot, setup, '_target')} AS _outcome FROM ({rows})"
+        about |= {"_rests_until": history.rests_before(setup)} if rests else {}
+    rows = f"(WITH chosen AS ({chosen}) SELECT {_select(about | values)} FROM chosen AS f {' '.join(joins.values())})"
+    return f"SELECT {idents([*about, *names])} FROM {_derived(rows, fields)}"
 
 
 def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date) -> str:
@@ -76,7 +66,7 @@ def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date
         values[field.name] = value
     rows = f"""(
         SELECT d.{dimension.member_no} AS _no, {history.rests_until(setup, "h._last", "h._success")} AS _rests_until,
-               {", ".join(f"{sql} AS {ident(name)}" for name, sql in values.items())}
+               {_select(values)}
         FROM {dimension.table} AS d LEFT JOIN ({history.so_far(snapshot, setup)}) AS h ON h._no = d.{dimension.member_no}
         WHERE {is_current_sql(member)})"""
     return f"SELECT _no, _rests_until, {idents(names)} FROM {_derived(rows, fields)}"
@@ -85,8 +75,12 @@ def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date
 def is_current_sql(member: Reference) -> str:
     """Whether the dimension's row `d` is a member who is described, open and not forgotten."""
     dimension = member.dimension
-    forgotten = f"SELECT member_no FROM meta.forgotten WHERE dimension = {literal(dimension.name)} AND member_no NOTNULL"
+    forgotten = f"SELECT coalesce(member_no, -1) FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
     return f"d.is_current AND NOT d.is_placeholder AND d.{dimension.member_no} NOT IN ({forgotten})"
+
+
+def _select(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{sql} AS {ident(name)}" for name, sql in values.items())
 
 
 def _derived(rows: str, fields: Sequence[Field]) -> str:
@@ -106,12 +100,13 @@ def _join_as_known(snapshot: Snapshot, setup: Setup, reference: Reference) -> st
     """Join a member's period and version as of the eve of the contact; or of the contact, if its row described them."""
     dimension = reference.dimension
     period, version = ident(f"{reference.role} period"), ident(f"{reference.role} version")
-    describing = f"SELECT list(file_id) FROM loaded_files WHERE list_has_all(tables, {literal([dimension.name, setup.fact.name])})"
+    both = literal([dimension.name, setup.fact.name])
+    describing = f"SELECT list(file_id) FROM loaded_files WHERE list_has_all(tables, {both})"
     moment = f"coalesce(f._at, {literal(datetime(9999, 1, 1))})"
     own = literals(scalar(snapshot.con, describing) or [-1])
     eve = f"CASE WHEN f.file_id IN ({own}) THEN {moment} ELSE date_trunc('day', {moment}) - INTERVAL 1 MICROSECOND END"
     opening = literal(_opening_time(snapshot, reference))
-    # The opening files are all that is known of the time before them. A member who appears later was unknown until then.
+    # The opening files are all that is known of the time before them. A later member was unknown until they came.
     periods = f"""(
         SELECT *, applies_from NOTNULL OR coalesce(valid_from <= {opening}, TRUE) AS _known FROM {dimension.timeline}
         UNION ALL BY NAME
@@ -121,7 +116,8 @@ def _join_as_known(snapshot: Snapshot, setup: Setup, reference: Reference) -> st
     return f"""
         LEFT JOIN {periods} AS {period} ON {period}.{dimension.member_no} = f.{reference.member_no}
             AND {eve} >= coalesce({period}.applies_from, '-infinity') AND {eve} < {ends}
-        LEFT JOIN {dimension.table} AS {version} ON {version}.{dimension.version_key} = {period}.{dimension.version_key}"""
+        LEFT JOIN {dimension.table} AS {version}
+            ON {version}.{dimension.version_key} = {period}.{dimension.version_key}"""
 
 
 def _opening_time(snapshot: Snapshot, reference: Reference) -> datetime | None:

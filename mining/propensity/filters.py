@@ -6,8 +6,9 @@ from datetime import date
 from mining.propensity.extract import member_sql
 from mining.propensity.setup import Setup
 from olap.compile import filter_sql
-from olap.conditions import check_time_filter, parse_dice, parse_slice, resolve
+from olap.conditions import check_time_filter, resolve
 from olap.query import And, Filter, conjuncts, filtered_levels
+from olap.request import parse_dice, parse_slice
 from warehouse import star
 from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot

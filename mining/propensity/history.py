@@ -22,11 +22,10 @@ def contact_time(setup: Setup) -> str:
     return f"coalesce(CAST(f.{ident(setup.fact.time)} AS TIMESTAMP), {calendar.start_sql('f.date_key')})"
 
 
-def outcome_sql(snapshot: Snapshot, setup: Setup, value: str | None = None) -> str:
+def outcome_sql(snapshot: Snapshot, setup: Setup) -> str:
     """Whether the target has the value of interest; NULL if it is missing."""
-    value = value or f"f.{ident(setup.target)}"
     positive, negative = classes(snapshot, setup)
-    return f"CASE {value} WHEN {literal(positive)} THEN TRUE WHEN {literal(negative)} THEN FALSE END"
+    return f"CASE f.{ident(setup.target)} WHEN {literal(positive)} THEN TRUE WHEN {literal(negative)} THEN FALSE END"
 
 
 def classes(snapshot: Snapshot, setup: Setup) -> tuple[object, object]:
@@ -96,7 +95,8 @@ def before_each(snapshot: Snapshot, setup: Setup, members: str) -> str:
                _sum + coalesce(last_value(_stated - _sum IGNORE NULLS) OVER by_time, 0) AS _count
         FROM (
             SELECT _no, _at, _stated, lag(_at) OVER by_time AS _last, lag(_won) OVER by_time AS _won,
-                   coalesce(sum(_adds) OVER {earlier}, 0) AS _sum, max(CASE WHEN _won THEN _at END) OVER {earlier} AS _success
+                   coalesce(sum(_adds) OVER {earlier}, 0) AS _sum,
+                   max(CASE WHEN _won THEN _at END) OVER {earlier} AS _success
             FROM (
                 SELECT _no, _at, CAST(sum(_adds) AS BIGINT) AS _adds, min(_stated) AS _stated, bool_or(_won) AS _won
                 FROM ({_contacts(snapshot, setup)}) WHERE _no IN ({members}) AND _at NOTNULL GROUP BY _no, _at)
@@ -123,7 +123,8 @@ def _contacts(snapshot: Snapshot, setup: Setup) -> str:
     timed = history.outcome or setup.rules.rest_days_after_success
     return f"""
         SELECT f.{setup.require_member().member_no} AS _no, {contact_time(setup)} AS _at,
-               coalesce({_own(setup, history.adds)}, 1) AS _adds, CAST({_own(setup, history.count)} AS BIGINT) AS _stated,
+               coalesce({_own(setup, history.adds)}, 1) AS _adds,
+               CAST({_own(setup, history.count)} AS BIGINT) AS _stated,
                {outcome_sql(snapshot, setup) if timed else "CAST(NULL AS BOOLEAN)"} AS _won
         FROM {setup.fact.table} AS f"""
 

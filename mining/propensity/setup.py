@@ -6,6 +6,9 @@ from typing import Any
 
 from warehouse.errors import ModelError, QueryError
 from warehouse.model import Cube, Fact, Field, MemberList, Model, Reference, Section, names_in
+from warehouse.scores import read_subject
+
+HALF_LIFE_DAYS = 91
 
 _NUMBERS = ("integer", "number", "decimal")
 _LONGEST_DAYS = 36_500
@@ -100,17 +103,8 @@ def read_setup(model: Model) -> Setup:
             'mart.toml does not say what to predict. Add a [mining] section with target = "COLUMN", '
             "or give a table with --data FILE --target COLUMN."
         )
-    owners = {
-        field.name: fact
-        for fact in reversed(model.facts.values())
-        for field in fact.kept_in("fact")
-        if not field.reference
-    }
-    target = section.choice("target", owners)
-    fact = owners[target]
+    fact, target, member = read_subject(model, section)
     cube = next((cube for cube in model.cubes.values() if fact.name in cube.facts), model.cube())
-    roles = {reference.role: reference for reference in fact.references}
-    member = roles.get(section.choice("member", roles, next(iter(roles), "")))
     single = [name for name, field in fact.fields.items() if not field.multiplies and name != target]
     after, context = section.names("after", single), section.names("context", single)
     barred = _barred(fact, target, after)
@@ -133,7 +127,7 @@ def read_setup(model: Model) -> Setup:
         context=tuple(name for name in context if name not in features),
         after=after,
         history=_read_history(section.child("history"), fact, member),
-        half_life_days=bounded(section, "half_life_days", float, 91, 1, _LONGEST_DAYS),
+        half_life_days=bounded(section, "half_life_days", float, HALF_LIFE_DAYS, 1, _LONGEST_DAYS),
         settle_days=bounded(section, "settle_days", int, 0, 0, _LONGEST_DAYS),
         rules=_read_rules(section.child("call_list"), model, member),
     )

@@ -36,13 +36,18 @@ class Timeline:
         following = self.latest + timedelta(1)
         return self.today if 0 < (self.today - following).days <= _LIVE_DAYS else following
 
-    def settled_before(self, setup: Setup) -> date | None:
-        """Contacts before this day have their final outcome."""
-        return self.latest and self.latest + timedelta(1 - setup.settle_days)
+    def count(self, start: date | None, end: date | None) -> int:
+        if end is None:
+            return self.undated
+        return sum(count for day, count in self.days.items() if (start or date.min) <= day < end)
 
-    def held_back(self, setup: Setup) -> list[str]:
+    def settled_before(self, settle_days: int) -> date | None:
+        """Contacts before this day have their final outcome."""
+        return self.latest and self.latest + timedelta(1 - settle_days)
+
+    def held_back(self, settle_days: int) -> list[str]:
         """Notes on the dated contacts that `settled_before` leaves out."""
-        end = self.settled_before(setup)
+        end = self.settled_before(settle_days)
         recent = sum(count for day, count in self.days.items() if end and day >= end)
         notes = {
             f"Held back {recent:,} contacts since {end}, whose outcome may not be final.": recent,
@@ -57,7 +62,10 @@ def read_timeline(snapshot: Snapshot, setup: Setup) -> Timeline:
     sql = f"SELECT {start}, sum(n) FROM ({keys}) GROUP BY 1 ORDER BY 1"
     days = dict(snapshot.cached(("timeline", setup.fact.name), lambda: fetch(snapshot.con, sql)))
     undated = days.pop(None, 0)
-    today = datetime.now(ZoneInfo(snapshot.model.timezone)).date()
+    return timeline_of(days, undated, datetime.now(ZoneInfo(snapshot.model.timezone)).date())
+
+
+def timeline_of(days: dict[date, int], undated: int, today: date) -> Timeline:
     past = {day: count for day, count in days.items() if day <= today + timedelta(1)}
     future = sum(days.values()) - sum(past.values())
     if future <= _STRAY_SHARE * sum(days.values()):

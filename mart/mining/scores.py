@@ -1,0 +1,77 @@
+"""Bringing the stored scores up to date, and listing whom to call."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any
+
+from duckdb import DuckDBPyRelation as Relation
+
+from mart.mining import opened
+from mart.mining.state import SCORING, data_stamp, registry_of
+from mart.store import Store
+from mining.propensity.call_list import CallList, call_list
+from mining.propensity.registry import champion_ids, library_versions
+from mining.propensity.setup import Setup
+from mining.propensity.timeline import read_timeline
+from warehouse import catalogue
+from warehouse.database import scalar
+from warehouse.snapshot import Snapshot
+
+
+def score(
+    store: Store, slices: Sequence[str] = (), dices: Sequence[str] = (), **overrides: Any
+) -> tuple[Relation, CallList]:
+    """The list's rows, and what to know about it. `overrides` are keys of [mining.call_list]."""
+    snapshot, setup = opened(store)
+    setup.require_member()
+    if not _is_scored(store, snapshot, setup):
+        _rescore(store)
+        snapshot, setup = opened(store)
+    scoring = snapshot.state[SCORING]
+    day = date.fromisoformat(scoring["day"])
+    rules = replace(setup.rules, **{key: value for key, value in overrides.items() if value is not None})
+    listed = call_list(snapshot, setup, rules, day, slices, dices)
+    if listed.picks_sql and scalar(snapshot.con, f"SELECT count(*) FROM ({listed.picks_sql} EXCEPT FROM mining.picks)"):
+        with store.change("score") as change:
+            change.con.execute(f"""
+                CREATE TEMP TABLE new_picks AS {listed.picks_sql};
+                DELETE FROM mining.picks WHERE (day, member_no) IN (SELECT day, member_no FROM new_picks);
+                INSERT INTO mining.picks FROM new_picks""")
+            change.draft.summary = f"drew a control group for {day}"
+    return snapshot.cursor().sql(listed.sql), replace(listed, notes=(*scoring["notes"], *listed.notes))
+
+
+def _is_scored(store: Store, snapshot: Snapshot, setup: Setup) -> bool:
+    scoring = snapshot.state.get(SCORING)
+    if not scoring or scoring["basis"] != _basis(snapshot, setup):
+        return False
+    return registry_of(store).record(scoring["model"]).versions["scikit-learn"] == library_versions()["scikit-learn"]
+
+
+def _basis(snapshot: Snapshot, setup: Setup) -> str:
+    """All that the scores depend on."""
+    rests = setup.rules.rest_days, setup.rules.rest_days_after_success
+    day = read_timeline(snapshot, setup).list_day
+    return str([data_stamp(snapshot), champion_ids(snapshot)[-1:], str(day), rests, setup.recipe])
+
+
+def _rescore(store: Store) -> None:
+    """Under the write lock, so that the member numbers scored are those of the generation that keeps them."""
+    from mart.mining.champion import load_champion
+    from mining.propensity.sample import MartContacts
+    from mining.propensity.scoring import drift_notes, score_members, store_scores
+
+    with store.change("score") as change:
+        snapshot, setup = opened(store)
+        record, champion = load_champion(store, snapshot, setup)
+        source = MartContacts(snapshot, setup)
+        timeline = source.timeline
+        scores, drift = score_members(source, champion)
+        day, notes = timeline.list_day, drift_notes(setup, drift)
+        if timeline.undated and setup.fact.time:
+            notes.append(f"{timeline.undated:,} rows are undated, so they keep nobody off the list as recent.")
+        store_scores(change.con, snapshot, setup, scores, day, record.id)
+        scoring = {"basis": _basis(snapshot, setup), "day": day, "model": record.id, "drift": drift, "notes": notes}
+        catalogue.put(change.con, SCORING, scoring)
+        change.draft.summary = f"scored {len(scores):,} for {day} with model {record.id}"

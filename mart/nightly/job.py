@@ -1,0 +1,184 @@
+"""One night: load, retrain, score and report. Each step works from the mart's state, so any may be repeated."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from mart.mining import opened
+from mart.nightly.inbox import Intake, load_inbox, private_folder
+from mart.nightly.report import write_report
+from mart.nightly.runs import Run, logged_run
+from mart.output.files import replacing, save
+from mart.store import MODEL_FILE, Store
+from mart.templates import DEFAULT_TEMPLATE, template_text
+from mining.propensity.setup import bounded
+from warehouse.database import scalar
+from warehouse.errors import MartError
+from warehouse.generations import protect
+from warehouse.model import Model, parse_model
+
+OUTBOX = "outbox"
+_WARNING = "Warning: "
+
+
+@dataclass(frozen=True)
+class Settings:
+    stale_days: int
+    quiet_seconds: float
+    keep_lists: int
+
+
+def read_settings(model: Model) -> Settings:
+    section = model.section("nightly")
+    settings = Settings(
+        stale_days=bounded(section, "stale_days", int, 3, 1, 36_500),
+        quiet_seconds=bounded(section, "quiet_seconds", float, 2, 0, 3600),
+        keep_lists=bounded(section, "keep_lists", int, 14, 1, 36_500),
+    )
+    section.finish()
+    return settings
+
+
+def run_night(store: Store) -> Run:
+    """Never raises for a step's failure: that is in the run's `failures`, and the later steps do what they can."""
+    is_first = not (store.folder / MODEL_FILE).exists() and (store.folder / "inbox").is_dir()
+    model = parse_model(template_text(DEFAULT_TEMPLATE)) if is_first else store.model()
+    settings = read_settings(model)
+    with logged_run(store.folder, model.settings.group) as run:
+        _Night(store, model, settings, run).work()
+    return run
+
+
+@dataclass
+class _Night:
+    store: Store
+    model: Model
+    settings: Settings
+    run: Run
+    intake: Intake = field(default_factory=Intake)
+    story: list[str] = field(default_factory=list)
+
+    def work(self) -> None:
+        with self._step("Loading"):
+            try:
+                load_inbox(self.store, self.intake, self.settings.quiet_seconds, self._group, self._today)
+            finally:
+                self._tell_of_files()
+        if self.store.generations.published() is None:
+            self._tell(f"{_WARNING}the mart has no data yet. Put files in {self.store.folder / 'inbox'}.")
+            return
+        with self._step("Checking for new data"):
+            self._warn_if_stale()
+        if self.model.section("mining").keys:
+            with self._step("Training"):
+                self._train()
+            with self._step("Scoring"):
+                self._list()
+        with self._step("Reporting"):
+            with self._in_outbox("report.html") as draft:
+                write_report(draft, self.store, self.run, self.intake, self.story, self._today)
+            self._tell(f"Wrote {OUTBOX}/report.html.")
+
+    @property
+    def _group(self) -> str | None:
+        return self.model.settings.group
+
+    @property
+    def _today(self) -> date:
+        return datetime.now(ZoneInfo(self.model.timezone)).date()
+
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # whatever went wrong, the morning still needs its list and its report
+            cause = str(error) if isinstance(error, MartError) else f"{type(error).__name__}: {error}"
+            self.run.failures.append(f"{name} failed: {cause}".splitlines()[0])
+            self._tell(f"{name} failed: {cause}")
+
+    def _tell(self, *lines: str) -> None:
+        for line in lines:
+            self.store.notify(line)
+            self.story.append(line)
+            if line.startswith(_WARNING):
+                self.run.warnings.append(line.removeprefix(_WARNING))
+
+    def _tell_of_files(self) -> None:
+        for report in self.intake.loads:
+            for file in report.files:
+                is_new = file.status == "loaded"
+                self.run.files += is_new
+                self.run.rows += file.loaded if is_new else 0
+                self._tell(
+                    f"{file.path.name}: {f'{file.loaded:,} of {file.read:,} rows were new' if is_new else file.status}."
+                )
+            self._tell(*report.notes)
+        for path, reason in self.intake.rejected.items():
+            self.run.failures.append(f"Set aside {path.name}.")
+            self._tell(f"Set aside as {path.relative_to(self.store.folder)}: {reason}")
+        self._tell(*(f"{_WARNING}left {path.name} in the inbox: {why}." for path, why in self.intake.left.items()))
+
+    def _warn_if_stale(self) -> None:
+        """Data has stopped when the facts are old and tonight brought none; or, undated, when the last load is old."""
+        snapshot, allowed = self.store.snapshot(), timedelta(self.settings.stale_days)
+        sources = self.model.sources
+        if any(file.loaded and sources[file.source].fact for load in self.intake.loads for file in load.files):
+            return
+        loaded = scalar(snapshot.con, "SELECT last_load_at_utc FROM mart_info")
+        if snapshot.latest and self._today - snapshot.latest.date() > allowed:
+            age = f"the newest fact is from {snapshot.latest:%Y-%m-%d}"
+        elif loaded and datetime.now(UTC) - loaded.replace(tzinfo=UTC) > allowed:
+            age = f"the last load was on {loaded:%Y-%m-%d}"
+        else:
+            return
+        self._tell(f"{_WARNING}data has stopped arriving: {age}. Check what fills the inbox.")
+
+    def _train(self) -> None:
+        from mart.mining.champion import train
+        from mining.propensity.training import TooLittleData
+
+        try:
+            training = train(self.store)
+        except TooLittleData as reason:
+            self._tell(f"{_WARNING}there is no model yet. {reason}")
+        else:
+            self._tell(*training.notes)
+
+    def _list(self) -> None:
+        from mart.mining.scores import score
+        from mining.propensity.registry import champion_ids
+
+        snapshot, setup = opened(self.store)
+        self.run.model = next(reversed(champion_ids(snapshot)), None)
+        if self.run.model is None or setup.member is None:
+            return
+        outbox = self.store.folder / OUTBOX
+        try:
+            rows, listed = score(self.store)
+            dated = outbox / f"call_list_{listed.day}.csv"
+            with self._in_outbox(dated.name) as draft:
+                save(rows, draft)
+        except Exception:
+            # Yesterday's list must not pass for today's: people may have opted out since.
+            (outbox / "call_list.csv").unlink(missing_ok=True)
+            raise
+        with self._in_outbox("call_list.csv") as draft:
+            shutil.copyfile(dated, draft)
+        self.run.listed = listed.size
+        self._tell(*listed.notes, f"Wrote {OUTBOX}/call_list.csv.")
+        others = set(outbox.glob("call_list_????-??-??.csv")) - {dated}
+        for old in sorted(others, reverse=True)[self.settings.keep_lists - 1 :]:
+            old.unlink()
+
+    @contextmanager
+    def _in_outbox(self, name: str) -> Iterator[Path]:
+        outbox = private_folder(self.store.folder / OUTBOX, self._group)
+        for leftover in outbox.glob(".mart-*"):  # of a run that was killed
+            shutil.rmtree(leftover)
+        with replacing(outbox / name) as draft:
+            yield draft
+            protect(draft, self._group)

@@ -1,0 +1,96 @@
+"""The call list, as SQL over the stored ranking. Opt-outs and closures are read at the moment of listing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from mining.propensity.extract import is_current_sql
+from mining.propensity.filters import member_filter
+from mining.propensity.setup import ListRules, Setup
+from warehouse.database import fetch, scalar
+from warehouse.errors import QueryError
+from warehouse.snapshot import Snapshot
+from warehouse.sql import ident, idents, literal
+
+
+@dataclass(frozen=True)
+class CallList:
+    day: date
+    sql: str
+    picks_sql: str | None
+    """With a control share, the rows of mining.picks that record who was drawn at random."""
+    size: int
+    notes: tuple[str, ...]
+
+
+def call_list(
+    snapshot: Snapshot, setup: Setup, rules: ListRules, day: date, slices: Sequence[str] = (), dices: Sequence[str] = ()
+) -> CallList:
+    if (rules.cost is None) != (rules.value is None):
+        raise QueryError("How far to call depends on both the cost of a call and the value of a sale. Give both.")
+    member = setup.require_member()
+    dimension = member.dimension
+    chosen, notes = member_filter(snapshot, setup, slices, dices, day)
+    same = " AND ".join(f"o.{ident(name)} = d.{ident(name)}" for name in dimension.key)
+    opted_out = " OR ".join(f"EXISTS (FROM {ident(each.table)} AS o WHERE {same})" for each in rules.opt_out)
+    current = f"""(
+        SELECT * FROM (
+            SELECT r.*, r.member_no AS _no, {opted_out or "FALSE"} AS _out,
+                   coalesce(r.rests_until >= {literal(day)}, FALSE) AS _resting
+            FROM mining.ranking AS r JOIN {dimension.table} AS d ON d.{dimension.member_no} = r.member_no
+            WHERE {is_current_sql(member)})
+        WHERE {chosen})"""
+    counts = "count(*), count(*) FILTER (_out), count(*) FILTER (_resting AND NOT _out)"
+    [(everyone, out, resting)] = fetch(snapshot.con, f"SELECT {counts} FROM {current}")
+    size = min(everyone - out - resting, rules.top or everyone)
+    listed = _in_calling_order(f"(FROM {current} WHERE NOT _out AND NOT _resting)", size, rules.control, day)
+    notes.append(
+        f"The list for {day} has {size:,} of the {everyone - out - resting:,} eligible. "
+        f"Left out: {out:,} opted out, {resting:,} contacted or won too recently."
+    )
+    probability = "round(CAST(probability AS DOUBLE), 6)"
+    columns = [idents(dimension.key, "d"), f"{probability} AS probability", "l.rank", "l.decile"]
+    columns += ["l.pick"] if rules.control else []
+    if rules.cost is not None:
+        profit = f"({probability} * {literal(rules.value)} - {literal(rules.cost)})"
+        columns.append(f"round({profit}, 2) AS expected_profit")
+        notes.append(_how_far(snapshot, listed, profit, size))
+    columns += [*(f"d.{ident(name)}" for name in rules.show), "nullif(l.reasons, '') AS reasons"]
+    sql = f"""
+        SELECT {", ".join(columns)} FROM {listed} AS l
+        JOIN {dimension.table} AS d ON d.{dimension.member_no} = l.member_no AND d.is_current ORDER BY l.rank"""
+    picks = f"SELECT {literal(day)} AS day, member_no, pick FROM {listed}" if rules.control else None
+    return CallList(day, sql, picks, size, tuple(notes))
+
+
+def _in_calling_order(eligible: str, size: int, control: float, day: date) -> str:
+    """Random picks are spread evenly down the list, so that they are the same share wherever the calling stops."""
+    drawn = round(size * control)
+
+    def spread(rows: str, pick: str, order: str, count: int) -> str:
+        spot = f"(row_number() OVER (ORDER BY {order}) - 0.5) / {max(count, 1)}"
+        return f"SELECT *, '{pick}' AS pick, {spot} AS _spot FROM (FROM {rows} ORDER BY {order} LIMIT {count})"
+
+    if not drawn:
+        best = f"(FROM {eligible} ORDER BY place LIMIT {size})"
+        return f"(SELECT *, 'model' AS pick, row_number() OVER (ORDER BY place) AS rank FROM {best})"
+    others = "eligible ANTI JOIN drawn USING (member_no)"
+    return f"""(
+        WITH eligible AS {eligible},
+             drawn AS ({spread("eligible", "control", f"md5(member_no || '/{day}')", drawn)})
+        SELECT *, row_number() OVER (ORDER BY _spot, pick) AS rank
+        FROM (FROM drawn UNION ALL {spread(others, "model", "place", size - drawn)}))"""
+
+
+def _how_far(snapshot: Snapshot, listed: str, profit: str, size: int) -> str:
+    last = scalar(snapshot.con, f"SELECT max(rank) FROM {listed} WHERE pick = 'model' AND {profit} > 0")
+    if last is None:
+        return "No call on the list is expected to pay for itself."
+    sql = f"SELECT sum(probability), sum({profit}) FROM {listed} WHERE rank <= {last}"
+    [(sales, gain)] = fetch(snapshot.con, sql)
+    reach = (
+        f"Call all {size:,}"
+        if last == size
+        else f"Call down to rank {last:,}, after which a call costs more than it earns"
+    )
+    return f"{reach}. Expect {sales:,.0f} sales and a profit of {gain:,.0f}."
