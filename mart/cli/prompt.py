@@ -11,6 +11,7 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 
 from mart.cli.output import note
 from mart.store import Store
+from olap.rewrite.statement import tokens
 from warehouse.database import fetch
 from warehouse.errors import MartError
 from warehouse.snapshot import Snapshot
@@ -59,8 +60,7 @@ def _is_finished(text: str) -> bool:
     >>> [_is_finished(text) for text in ("select 1", "select ';", "select 1; -- one", "quit")]
     [False, False, True, True]
     """
-    places = [place for place, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment]
-    return not places or _command(text) in _LEAVING or text.encode().startswith(b";", places[-1])
+    return tokens(text)[1][-1:] in ([], [";"]) or _command(text) in _LEAVING
 
 
 def _history() -> History:

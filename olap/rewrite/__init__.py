@@ -8,12 +8,12 @@ from typing import TypeVar
 import duckdb
 
 from olap.rewrite.functions import AGGREGATES
-from olap.rewrite.statement import split_statement
+from olap.rewrite.statement import calls_measure, split_statement
+from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 
 T = TypeVar("T")
 
-_MEASURE = re.compile(r"\bmeasure\W*\(")
 _LONGEST_PARSED = 20_000
 _MOST_KEPT = 512
 
@@ -68,10 +68,11 @@ def _rewrite_query(snapshot: Snapshot, prefix: str, query: str, use_cuboids: boo
 
     try:
         routing = route(snapshot, query, use_cuboids)
-    except NoRoute as obstacle:
-        return unchanged(obstacle)
-    except RecursionError:
-        return unchanged("it is nested too deeply")
+    except (NoRoute, RecursionError) as error:
+        reason = str(error) if isinstance(error, NoRoute) else "it is nested too deeply"
+        if calls_measure(query):
+            raise QueryError(f"MEASURE() cannot be used in this query, as {reason}. Write it more simply.") from None
+        return unchanged(reason)
     if not routing.reasons:
         return unchanged("no SELECT in it reads a cube's view or a fact table")
     sql = routing.text.read((0, len(query)))
@@ -81,7 +82,7 @@ def _rewrite_query(snapshot: Snapshot, prefix: str, query: str, use_cuboids: boo
 
 def _why_not_worth_parsing(snapshot: Snapshot, query: str, use_cuboids: bool) -> str | None:
     model = snapshot.model
-    if _MEASURE.search(query):
+    if calls_measure(query):
         return None
     if not use_cuboids:
         return "cuboids are turned off"

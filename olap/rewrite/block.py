@@ -102,6 +102,7 @@ def measure_name(call: exp.Expr) -> str:
 
 def read_block(select: exp.Select, source: Source) -> Block:
     """Inner SELECTs must be read first, so that their columns are known to be their own."""
+    _require_plain_outer_order(select)
     block = Block(select, source)
     for item in select.expressions:
         if isinstance(item, exp.Alias):
@@ -112,6 +113,15 @@ def read_block(select: exp.Select, source: Source) -> Block:
         if node.arg_key not in ("with_", "from_", "joins"):
             _Reader(block, str(node.arg_key)).visit(node, None)
     return block
+
+
+def _require_plain_outer_order(query: exp.Expr) -> None:
+    """An ORDER BY after parentheses or a UNION can reach into the SELECT."""
+    while isinstance(query.parent, exp.Subquery | exp.SetOperation) and query.arg_key in ("this", "expression"):
+        query = query.parent
+        for ordered in order.expressions if (order := query.args.get("order")) else ():
+            if not isinstance(ordered.this, exp.Literal | exp.Var | exp.Column) or ordered.this.args.get("table"):
+                raise NoRoute("an ORDER BY outside it is neither by name nor by position")
 
 
 @dataclass
@@ -193,7 +203,7 @@ class _Reader:
         self.block.loose.setdefault(f"{self.clause} subquery", [])
         for node in query.walk():
             name = call_name(node)
-            if name and name not in SCALARS and name not in AGGREGATES:
+            if name and (isinstance(node.parent, exp.Dot) or not (name in SCALARS or name in AGGREGATES)):
                 self._bar(f"a subquery calls {name}()")
             if not isinstance(node, exp.Column) or field_of(node) or call_name(node.parent or node) == "measure":
                 continue
@@ -224,6 +234,7 @@ def _is_counted(node: exp.Expr, top: exp.Expr) -> bool:
     """Whether it is inside an aggregate that would notice a repeated row."""
     while node is not top and node.parent:
         node = node.parent
-        if call_name(_unwrapped(node)) in AGGREGATES - IDEMPOTENT:
+        call = _unwrapped(node)
+        if call_name(call) in AGGREGATES and not (call_name(call) in IDEMPOTENT and len(call.expressions) == 1):
             return True
     return False

@@ -23,11 +23,11 @@ SCALARS = _names("""
 """Their value follows from their arguments, throughout a statement."""
 
 IDEMPOTENT = _names("min max bool_and bool_or bit_and bit_or")
-"""Aggregates to which a repeated row makes no difference."""
+"""Aggregates to which, with one argument, a repeated row makes no difference."""
 
 AGGREGATES = IDEMPOTENT | _names("""
     measure count count_star count_if countif sum avg mean var_samp variance stddev stddev_samp var_pop stddev_pop sem
     median mad quantile quantile_cont quantile_disc percentile_cont percentile_disc histogram entropy skewness kurtosis
-    corr covar_pop covar_samp regr_count regr_intercept regr_r2 regr_slope
+    approx_count_distinct corr covar_pop covar_samp regr_count regr_intercept regr_r2 regr_slope
 """)
 """Aggregates to which the order of rows makes no difference."""

@@ -14,15 +14,13 @@ def keep_names(select: exp.Select, text: Splice) -> None:
     for item in select.expressions:
         if isinstance(item, exp.Alias):
             continue
-        if isinstance(item, exp.Star) and not any(item.args.values()):
-            continue
         if text.of(item) != text.original(item) and (name := _name(select, item, text)):
             text.replace(span(item), f"{text.of(item)} AS {ident(name)}")
 
 
 def _name(select: exp.Select, item: exp.Expr, text: Splice) -> str | None:
     value = bare(item)
-    if value.is_star:
+    if isinstance(value, exp.Star | exp.Column) and value.is_star:
         return None
     if isinstance(value, exp.Column):
         return None if field_of(value) == value.name.lower() else value.name.lower()

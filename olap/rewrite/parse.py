@@ -4,12 +4,15 @@ A rewrite splices the user's text. It never prints the tree back, so what it lea
 """
 
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import Any
 
-from sqlglot import exp
+from sqlglot import Token, TokenType, exp
 from sqlglot.dialects.duckdb import DuckDB
 from sqlglot.errors import SqlglotError
 from sqlglot.parsers.duckdb import DuckDBParser
+
+from olap.rewrite.statement import tokens
 
 Span = tuple[int, int]
 
@@ -48,6 +51,16 @@ class _Parser(DuckDBParser):
     _parse_named_window = _placing(DuckDBParser._parse_named_window)
     _parse_table = _placing(DuckDBParser._parse_table)
 
+    # DuckDB takes any expression as a key of a grouping set, where sqlglot stops short of comparisons.
+    def _parse_grouping_set(self) -> exp.Expr | None:
+        return self._parse_grouping_element()
+
+    def _parse_cube_or_rollup(self, with_prefix: bool = False) -> exp.Cube | exp.Rollup | None:
+        if not self._match_set((TokenType.CUBE, TokenType.ROLLUP)):
+            return None
+        kind = exp.Cube if self._prev.token_type == TokenType.CUBE else exp.Rollup
+        return kind(expressions=self._parse_wrapped_csv(self._parse_disjunction))
+
     def _warn_unsupported(self) -> None:
         """What sqlglot does not know is left to DuckDB, without a word."""
 
@@ -55,10 +68,19 @@ class _Parser(DuckDBParser):
 def parse(text: str) -> exp.Expr | None:
     """One statement or expression, or None if sqlglot cannot read it."""
     try:
-        trees = _Parser(dialect=_DIALECT).parse(_DIALECT.tokenize(text), text)
+        found = _DIALECT.tokenize(text)
+        trees = _Parser(dialect=_DIALECT).parse(found, text) if _is_read_alike(text, found) else []
     except SqlglotError:
         return None
     return next(filter(None, trees), None)
+
+
+def _is_read_alike(text: str, found: list[Token]) -> bool:
+    """Whether DuckDB agrees on what is inside strings and comments, without which splicing would not be safe."""
+    offsets = range(len(text)) if text.isascii() else [0, *accumulate(len(char.encode()) for char in text)]
+    ours = {offsets[token.start] for token in found if text[token.start].isalpha() or text[token.start] in "'\"();"}
+    theirs = dict(zip(*tokens(text), strict=True))
+    return ours <= theirs.keys() and all(place in ours for place, word in theirs.items() if word in "();")
 
 
 def span(node: exp.Expr) -> Span:

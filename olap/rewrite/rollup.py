@@ -79,9 +79,8 @@ class Roller:
 
     def aggregate(self, aggregate: Aggregate) -> str:
         function, arguments = _SYNONYMS.get(aggregate.name, aggregate.name), aggregate.call.expressions
-        if aggregate.has_subquery:
-            raise NoRoute
-        if (function in IDEMPOTENT or aggregate.distinct_of) and all(map(self.is_level, aggregate.fields)):
+        ignores_repeats = aggregate.distinct_of or (function in IDEMPOTENT and len(arguments) == 1)
+        if ignores_repeats and all(map(self.is_level, aggregate.fields)):
             return self.text.of(aggregate.node)
         is_plain = aggregate.call is (aggregate.node.this if aggregate.filter else aggregate.node)
         if not is_plain or aggregate.distinct_of or len(arguments) > 1 or not (arguments or function == "count"):

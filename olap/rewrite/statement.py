@@ -28,11 +28,9 @@ def split_statement(con: Connection, text: str) -> tuple[str, str]:
     kind = statements[0].type
     if kind == StatementType.SELECT and not _MENTIONS_WRITE.search(text):
         return "", text
-    encoded = text.encode()
-    places = [place for place, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment]
-    words = [word[0].decode(errors="replace").lower() for place in places if (word := _WORD.match(encoded, place))]
+    places, words = tokens(text)
     if kind == StatementType.EXPLAIN:
-        start = places[_after_explain(words)]
+        encoded, start = text.encode(), places[_after_explain(words)]
         prefix, query = split_statement(con, encoded[start:].decode())
         return encoded[:start].decode() + prefix, query
     # A PIVOT that has to look up its columns counts as several statements.
@@ -41,6 +39,22 @@ def split_statement(con: Connection, text: str) -> tuple[str, str]:
     if write := _first_write(words):
         raise _refusal(write)
     return "", text
+
+
+def tokens(text: str) -> tuple[list[int], list[str]]:
+    """The byte at which each token begins, and its first word or character. Comments are left out.
+
+    >>> tokens("SELECT /* ; */ 'x';")
+    ([0, 15, 18], ['select', "'", ';'])
+    """
+    encoded = text.encode()
+    places = [place for place, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment]
+    found = [word for place in places if (word := _WORD.match(encoded, place))]
+    return [word.start() for word in found], [word[0].decode(errors="replace").lower() for word in found]
+
+
+def calls_measure(text: str) -> bool:
+    return "measure" in text.lower() and ("measure", "(") in pairwise(tokens(text)[1])
 
 
 def _after_explain(words: list[str]) -> int:

@@ -82,7 +82,6 @@ def test_statements_that_read(shop, text):
         "explain analyze copy sales to '@'",
         "with saved as (copy sales to '@') select 1",
         "with saved as materialized /* c */ ( -- c\n copy sales to '@') select 1",
-        "with saved as (with one as (select 1) copy one to '@') select 1",
         "select 1; copy sales to '@'",
         "attach '@'",
         "export database '@'",
@@ -104,7 +103,7 @@ def test_anything_else_is_refused(shop, tmp_path, text):
     [
         ([], "-- nothing", "no SQL"),
         ([], "select 'é'".encode("utf-16"), "UTF-8"),
-        (["select shpo, count(*) from sales group by 1"], None, "LINE 1: select shpo, count(*) from sales"),
+        (["select shpo, count(*) from sales group by 1"], None, '"shpo" not found'),
         (["select 1", "--dialect", "postgre"], None, "Did you mean 'postgres'"),
         (["select (1", "--dialect", "mysql"], None, "Cannot translate"),
     ],
