@@ -9,15 +9,16 @@ from typing import Any
 
 from olap.mdx import expressions
 from olap.mdx.context import Context, Lazy
-from olap.mdx.expressions import SCALARS, UNTRACKED, Expr, Slots, constant, current_cell, distance, slots_of
+from olap.mdx.expressions import OMITTED, SCALARS, UNTRACKED, Expr, Slots, constant, current_cell, distance, slots_of
 from olap.mdx.functions import FUNCTIONS, Function, Parameter
 from olap.mdx.functions.table import FLAGS, unknown_function
 from olap.mdx.names import Names
 from olap.mdx.schema import Calculation, Member, Set, Space
-from olap.mdx.syntax import Definition, Node, Segment, parse_expression
+from olap.mdx.sparse import with_sparse_set
+from olap.mdx.syntax import Definition, Node, Segment, bracketed, parse_expression
 from warehouse.errors import QueryError
 
-_OMITTED = constant(None, "omitted")
+_TUPLES_A_STEP = 4
 _ARITHMETIC = re.compile(r"(?:\w+\b(?!\s*\()|[-+*/().\s])+")
 
 
@@ -27,6 +28,7 @@ class Binder:
         self.every_slot: Slots = frozenset(range(len(space.hierarchies)))
         self._set_formulas = {d.path[-1].text.casefold(): d for d in definitions if d.kind == "set"}
         self._sets: dict[str, Expr | None] = {}
+        self._parameters: dict[str, Expr] = {}
         self._parsed: dict[tuple[str, str], Expr] = {}
         self._model_formulas: dict[Member, Calculation] = {}
         members = [(self.names.declare(d.path), d) for d in definitions if d.kind == "member"]
@@ -54,7 +56,7 @@ class Binder:
             case "literal":
                 return constant(str(node.value) if isinstance(node.value, str) else node.value)
             case "omitted":
-                return _OMITTED
+                return OMITTED
             case "name":
                 return self._name(node.value)
             case "dot":
@@ -62,6 +64,8 @@ class Binder:
             case "alias":
                 return self._alias(node.value.casefold(), self.bind(node.args[0], "set"))
         name = f".{node.value}" if node.form == "method" else node.value
+        if name.lower() in ("parameter", "paramref"):
+            return self._parameter(node)
         if name.lower() not in FUNCTIONS:
             raise unknown_function(name)
         flags = FLAGS[name.lower()]
@@ -77,13 +81,14 @@ class Binder:
         return self.apply(overloads[costs.index(min(costs))], args)
 
     def apply(self, function: Function, given: Sequence[Expr]) -> Expr:
-        parameters = function.parameters_for(len(given))
-        assert parameters is not None
-        padded = [*given, *[_OMITTED] * (len(parameters) - len(given))]
-        args = tuple(self._argument(arg, parameter) for arg, parameter in zip(padded, parameters, strict=True))
+        pairs = function.pair(given) or []
+        parameters = [parameter for parameter, _ in pairs]
+        args = tuple(self._argument(arg, parameter) for parameter, arg in pairs)
         hierarchies = function.hierarchies(args, self.space) if function.result not in SCALARS else None
         reads = self._reads(function, parameters, args)
-        run = _runner(function, parameters, args)
+        run = _runner(function, parameters, with_sparse_set(self, function.name, args))
+        if function.result == "set":
+            run = _counting(run)
         if UNTRACKED not in reads and reads != self.every_slot and (function.iterates or function.result == "set"):
             run = _remembering(run, reads)
         kind = "value" if function.result in SCALARS else function.result
@@ -101,7 +106,9 @@ class Binder:
                     f"{member.unique_name} is more than arithmetic, so combining it with calculated members or "
                     "other facts is not supported. Restate it with WITH MEMBER."
                 )
-            inner = self.bind_text(re.sub(r"\b[A-Za-z_]\w*", r"[Measures].[\g<0>]", text), "value")
+            # By key, so that a calculated member of the same name is not taken.
+            keys = {name: f"[Measures].&{bracketed(part.name)}" for name, part in self.space.measures.items()}
+            inner = self.bind_text(re.sub(r"\w+", lambda word: keys.get(word[0].lower(), word[0]), text), "value")
 
             def finite(ctx: Context) -> Any:
                 value = inner.run(ctx)
@@ -120,6 +127,15 @@ class Binder:
             if number.form != "literal" or not re.fullmatch(r"-?\d+(\.\d*)?", str(number.value)):
                 raise QueryError(f"The SOLVE_ORDER of {member.unique_name} must be a number.")
             calculation.solve_order = sign * float(number.value)
+
+    def _parameter(self, node: Node) -> Expr:
+        """Nothing can set a parameter, so it is its default."""
+        name = node.args[0].value if node.args and node.args[0].form == "literal" else None
+        if name is not None and len(node.args) > 2:
+            self._parameters.setdefault(name, self.bind_any(node.args[2]))
+        if name not in self._parameters:
+            raise QueryError('Write Parameter("name", type, default), before any ParamRef("name").')
+        return self._parameters[name]
 
     def _name(self, segment: Segment) -> Expr:
         name = segment.text.casefold()
@@ -160,6 +176,8 @@ class Binder:
         overloads = FUNCTIONS.get(name.lower(), []) if segment.bare else []
         if overloads and (not is_element or any(self._cost(f, [owner]) < math.inf for f in overloads)):
             return self.call(name, [owner])
+        if self._is_property(owner, segment):
+            return self.call(".Properties", [owner, constant(segment.text)])
         if not is_element:
             raise unknown_function(name)
         try:
@@ -169,22 +187,29 @@ class Binder:
                 return self.call(name, [owner])
             raise QueryError(f"{error} {unknown_function(name)}" if segment.bare else str(error)) from None
 
+    def _is_property(self, owner: Expr, segment: Segment) -> bool:
+        """As in CurrentMember.MEMBER_KEY or CurrentMember.[Store Type]."""
+        is_standard = segment.bare and segment.text.lower().startswith("member_")
+        return owner.kind == "member" and (is_standard or (owner.name != "constant" and not segment.bare))
+
     def _flag(self, node: Node, flags: set[str]) -> Expr | None:
         is_flag = node.form == "name" and node.value.bare and node.value.text.upper() in flags
         return constant(node.value.text.upper(), "flag") if is_flag else None
 
     def _cost(self, function: Function, args: Sequence[Expr]) -> float:
-        parameters = function.parameters_for(len(args))
-        if parameters is None:
+        pairs = function.pair(args)
+        if pairs is None:
             return math.inf
         total = 0.0
-        for arg, parameter in zip(args, parameters, strict=False):
+        for parameter, arg in pairs:
             if arg.kind == "omitted":
                 cost = 0 if parameter.optional else None
             elif arg.kind == "flag":
                 cost = 0 if arg.constant in parameter.flags else None
-            elif function.name == "Generate" and parameter.kind == "text" and arg.kind != "value":
+            elif function.name == "Generate" and parameter.kind == "text" and self._distance(arg, "set"):
                 cost = None  # a member there makes a set
+            elif function.name.endswith("Members") and function.name[0] == "." and arg.kind in ("member", "tuple"):
+                cost = None  # it could mean its level's, or its hierarchy's
             else:
                 cost = self._distance(arg, parameter.kind)
             total += math.inf if cost is None else cost
@@ -235,6 +260,15 @@ def _runner(function: Function, parameters: Sequence[Parameter], args: Sequence[
         first, second = getters
         return lambda ctx: body(first(ctx), second(ctx))
     return lambda ctx: body(*[get(ctx) for get in getters])
+
+
+def _counting(run: Lazy) -> Lazy:
+    def counted(ctx: Context) -> Any:
+        tuples = run(ctx)
+        ctx.run.spend(len(tuples) // _TUPLES_A_STEP)
+        return tuples
+
+    return counted
 
 
 def _remembering(run: Lazy, reads: Slots) -> Lazy:

@@ -31,7 +31,7 @@ class Expr:
     """The function, in lower case; `constant`; or `cell`, the value at its argument."""
     args: tuple["Expr", ...] = ()
     hierarchies: tuple[Hierarchy, ...] | None = None
-    """Those of its members, where they are known before it runs."""
+    """Those of its members, where they are known before it runs. Those of NULL and {} are ()."""
     reads: Slots = frozenset()
     """The hierarchies whose current members it may depend on."""
     constant: Any = None
@@ -50,6 +50,9 @@ def constant(value: Any, kind: str | None = None) -> Expr:
     kinds: dict[type, str] = {Member: "member", Level: "level", Hierarchy: "hierarchy", type(None): "null"}
     kind = kind or kinds.get(type(value), "value")
     return Expr(kind, lambda _: value, "constant", hierarchies=(hierarchy,) if hierarchy else None, constant=value)
+
+
+OMITTED = constant(None, "omitted")
 
 
 def slots_of(expression: Expr) -> Slots:
@@ -102,7 +105,7 @@ def convert(expression: Expr, target: str, measures: Hierarchy, every_slot: Slot
     if source == "null":
         if target == "value":
             return replace(expression, kind="value")
-        step = made("member", lambda _: measures.null)
+        step = replace(made("member", lambda _: measures.null), hierarchies=())
     elif source == "tuple" and target in ("member", "level", "hierarchy"):
         step = made("member", lambda ctx: _only_member(run(ctx)))
     elif target in ("level", "hierarchy"):

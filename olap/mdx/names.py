@@ -29,8 +29,6 @@ class Names:
         name = path[-1].text
         if isinstance(owner, Member):
             levels, depth = owner.hierarchy.levels, owner.level.depth + 1
-            if owner.calculation or (depth == len(levels) and not owner.hierarchy.is_tree):
-                raise QueryError(f"{owner.unique_name} cannot have a member below it. Declare [{name}] higher up.")
             member = Member(levels[min(depth, len(levels) - 1)], name, owner, order=owner.order)
         else:
             member = Member(owner if isinstance(owner, Level) else owner.levels[0], name)
@@ -103,12 +101,12 @@ class Names:
             return hierarchy.top
         return self._below(hierarchy.top, segment) or (hierarchy.top if name == "all" else None)
 
-    def _sibling(self, hierarchy: Hierarchy, segment: Segment) -> Hierarchy | None:
-        """As in [Time].[Weekly] and [Time].[Time]."""
-        if segment.text.casefold() == hierarchy.name.casefold():
-            return hierarchy
-        name = f"{hierarchy.name}.{segment.text}".casefold()
-        return next((other for other in self.space.hierarchies if other.name.casefold() == name), None)
+    def _sibling(self, hierarchy: Hierarchy, segment: Segment) -> Element | None:
+        """As in [Time].[Time], [Time].[Weekly] and [Time].[Week]."""
+        name, prefix = segment.text.casefold(), f"{hierarchy.name}."
+        others = [other for other in self.space.hierarchies if other.name.startswith(prefix)]
+        elements: list[Element] = [hierarchy, *others, *(level for other in others for level in other.levels)]
+        return next((element for element in elements if element.name.removeprefix(prefix).casefold() == name), None)
 
     def _deep(self, hierarchy: Hierarchy, segment: Segment) -> Member | None:
         """A member named without its ancestors, if no other at its level has that name."""

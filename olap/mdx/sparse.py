@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain, product
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -54,6 +55,12 @@ def occupied_product(ctx: Context, factors: Sequence[Set], free: Slots) -> Set:
     if math.prod(map(len, factors)) <= SMALL_PRODUCT:
         return whole_product(factors)
     require_separate(factors)
+    own = {member.slot for factor in factors for member in factor[0]}
+    around = [member for member in ctx.members if member.slot not in own]
+    reach = reach_of(ctx.run.binder, chain(around, *map(chain.from_iterable, factors)))
+    if reach is None:
+        return whole_product(factors)
+    free |= reach
 
     def stored(member: Member) -> Member:
         return member.hierarchy.top if member.slot in free or member.calculation else member
@@ -141,6 +148,31 @@ def _pruned(binder: "Binder", expression: Expr, free: Slots) -> Expr | None:
     return binder.call(expression.name, [*args, *expression.args[count:]])
 
 
+def with_sparse_set(binder: "Binder", function: str, args: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    """A function's arguments, with a cross join cut down to the tuples that can make a difference to it."""
+    name = function.lower()
+    if name not in (*_EMPTY_WITHOUT_VALUES, "filter", "topcount") or args[-1].kind != "value":
+        return args
+    factors = factors_of(args[0])
+    if len(factors) < 2 or (name == "topcount" and len(args) < 3):
+        return args
+    reach = _Reach(binder).of_condition if name == "filter" else _Reach(binder).of_value
+    # Formulas are not all bound yet, so this waits for the first run.
+    free = cache(lambda: reach(args[-1]))
+
+    def run(ctx: Context) -> Any:
+        if (slots := free()) is None:
+            return args[0].run(ctx)
+        tuples = occupied_product(ctx, [factor.run(ctx) for factor in factors], slots)
+        if name == "topcount":
+            filled = sum(value is not None for value in ctx.over(tuples, args[2].run))
+            if filled < (args[1].run(ctx) or 0) and not ctx.run.cells.pending:
+                return args[0].run(ctx)  # empty tuples make up the number
+        return tuples
+
+    return replace(args[0], run=run), *args[1:]
+
+
 def _calculated_in(binder: "Binder", expressions: Iterable[Expr]) -> list[Member]:
     """The calculated members that these sets or tuples may hold."""
     parts = [part for expression in expressions for part in expression.walk(through_values=False)]
@@ -164,31 +196,49 @@ class _Reach:
         for member in members:
             if member not in self._seen and member.calculation and member.calculation.formula:
                 self._seen.add(member)
-                reach = self._of(member.calculation.formula)
+                reach = self.of_value(member.calculation.formula)
                 reaches.append(None if reach is None else reach - {member.slot})
         return _united(reaches)
 
-    def _of(self, expression: Expr) -> Slots | None:
+    def of_condition(self, expression: Expr) -> Slots | None:
+        """None unless it is false without facts."""
+        name, args = expression.name, expression.args
+        if name == "not" and args[0].name == "isempty":
+            return self.of_value(args[0].args[0])
+        if name in ("=", "<>", "<", "<=", ">", ">="):
+            return self._of_either(args, self.of_value)
+        if name == "and":
+            return self._of_either(args, self.of_condition)
+        return _united(map(self.of_condition, args)) if name == "or" else None
+
+    def of_value(self, expression: Expr) -> Slots | None:
         name, args = expression.name, expression.args
         if name == "constant":
             return frozenset() if expression.constant is None else None
         if name == "cell":
             return self._moving(args[0]) if args else frozenset()
         if name in ("+", "-", "coalesceempty"):
-            return _united(map(self._of, args))
+            return _united(map(self.of_value, args))
         if name == "iif":
-            return _united(map(self._of, args[1:]))
+            return _united(map(self.of_value, args[1:]))
         if name == "*":
-            seen = set(self._seen)
-            if (reach := self._of(args[0])) is not None:
-                return reach
-            self._seen = seen
-            return self._of(args[1])
+            return self._of_either(args, self.of_value)
         if name in ("/", "abs", "round"):
-            return self._of(args[0])
+            return self.of_value(args[0])
         if name in _EMPTY_WITHOUT_VALUES:
-            return _united([self._moving(args[0]), self._of(args[1])])
+            value = frozenset() if args[1].kind == "omitted" else self._of_any(args[1])
+            return _united([self._moving(args[0]), value])
         return None
+
+    def _of_any(self, expression: Expr) -> Slots | None:
+        return self.of_value(expression) if expression.kind == "value" else self._moving(expression)
+
+    def _of_either(self, args: Sequence[Expr], of: Callable[[Expr], Slots | None]) -> Slots | None:
+        seen = set(self._seen)
+        if (reach := of(args[0])) is not None:
+            return reach
+        self._seen = seen
+        return of(args[1])
 
     def _moving(self, members: Expr) -> Slots | None:
         if members.hierarchies is None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
@@ -149,11 +149,11 @@ def _unquoted(node: Node) -> Node:
     if not isinstance(text := node.value, _Quoted):
         return node
     try:
-        formula: Node = _parser().parse(str(text), "formula")
+        formula = _parser().parse(str(text), "formula")
     except UnexpectedInput as error:
         place, problem = _fault(error, text)
         raise _QuotedFault(text.start + place + text.count("'", 0, place), problem) from None
-    return formula
+    return cast(Node, formula)
 
 
 @v_args(inline=True)

@@ -16,10 +16,6 @@ from warehouse.errors import QueryError
 Reducer = Callable[[list[float]], Number]
 
 
-def _sum(values: Sequence[float]) -> float:
-    return sum(values)
-
-
 def _mean(values: Sequence[float]) -> float:
     return sum(values) / len(values)
 
@@ -44,7 +40,7 @@ def _define_reducer(reducer: Reducer, *names: str) -> None:
         return _reduced(ctx, tuples, expression, reducer)
 
 
-_define_reducer(_sum, "Sum")
+_define_reducer(sum, "Sum")
 _define_reducer(_mean, "Avg")
 _define_reducer(min, "Min")
 _define_reducer(max, "Max")
@@ -58,7 +54,7 @@ _define_reducer(_variance(0, 0.5), "StdevP", "StddevP")
 def _rollup(measure: Member) -> Reducer | None:
     """How a measure's cells combine, if they do."""
     declared = measure.measure
-    reducers: dict[str, Reducer] = {"sum": _sum, "count": _sum, "min": min, "max": max}
+    reducers: dict[str, Reducer] = {"sum": sum, "count": sum, "min": min, "max": max}
     return reducers.get(declared.function) if declared and not declared.over_time else None
 
 
@@ -109,12 +105,16 @@ def count(ctx: Context, tuples: Set, flag: str | None = None) -> int:
 Paired = Callable[[Sequence[float], Sequence[float]], Number]
 
 
+def _over_pairs(ctx: Context, tuples: Set, first: Lazy, second: Lazy, combine: Paired) -> Number:
+    both = zip(ctx.over(tuples, first), ctx.over(tuples, second), strict=True)
+    pairs = [pair for pair in both if None not in pair]
+    return combine(*zip(*pairs, strict=True)) if pairs else None
+
+
 def _define_paired(name: str, combine: Paired) -> None:
     @define(f"{name}(set, each number, [each number]) -> number")
     def paired(ctx: Context, tuples: Set, first: Lazy, second: Lazy) -> Number:
-        both = zip(ctx.over(tuples, first), ctx.over(tuples, second), strict=True)
-        pairs = [pair for pair in both if None not in pair]
-        return combine(*zip(*pairs, strict=True)) if pairs else None
+        return _over_pairs(ctx, tuples, first, second, combine)
 
 
 def _correlation(xs: Sequence[float], ys: Sequence[float]) -> Number:
@@ -125,18 +125,27 @@ def _slope(ys: Sequence[float], xs: Sequence[float]) -> Number:
     return divide(_covariance(xs, ys, 0), _covariance(xs, xs, 0))
 
 
+def _fitted(ys: Sequence[float], xs: Sequence[float], x: float) -> float:
+    return _mean(ys) + (_slope(ys, xs) or 0) * (x - _mean(xs))
+
+
 _define_paired("Covariance", lambda xs, ys: _covariance(xs, ys, 0))
 _define_paired("CovarianceN", lambda xs, ys: _covariance(xs, ys, 1))
 _define_paired("Correlation", _correlation)
 _define_paired("LinRegSlope", _slope)
-_define_paired("LinRegIntercept", lambda ys, xs: _mean(ys) - (_slope(ys, xs) or 0) * _mean(xs))
+_define_paired("LinRegIntercept", lambda ys, xs: _fitted(ys, xs, 0))
+
+
+@define("LinRegPoint(number, set, each number, [each number]) -> number")
+def regression_point(ctx: Context, x: Number, tuples: Set, first: Lazy, second: Lazy) -> Number:
+    return None if x is None else _over_pairs(ctx, tuples, first, second, lambda ys, xs: _fitted(ys, xs, x))
 
 
 @define("Percentile(set, each number, number) -> number")
 def percentile(ctx: Context, tuples: Set, expression: Lazy, percent: Number) -> Number:
     def interpolated(values: list[float]) -> float:
         values = sorted(values)
-        place = (len(values) - 1) * min(max(percent or 0, 0), 100) / 100
+        place = (len(values) - 1) * max(0, min(percent or 0, 100)) / 100
         low, high = values[math.floor(place)], values[math.ceil(place)]
         return low + (high - low) * (place % 1)
 

@@ -40,7 +40,7 @@ def drill_down_level(tuples: Set, level: Level | None, index: int | None) -> Set
 
 def _define_ranked(end: str, choose: Callable[[Context, Set, int | None, Lazy], Set]) -> None:
     def drill(ctx: Context, tuples: Set, count: int | None, opens: Callable[[Member], bool], value: Lazy | None) -> Set:
-        drilled = []
+        drilled: Set = []
         for member in only_members(tuples, f"Drilldown…{end}"):
             drilled.append((member,))
             if opens(member):

@@ -15,12 +15,12 @@ def add(left: Any, right: Any) -> Any:
         require_length(len(left) + len(right))
         return left + right
     left, right = as_number(left), as_number(right)
-    return right if left is None else left if right is None else left + right
+    return right if left is None else left if right is None else float(left) + right
 
 
 @define("-(number, number) -> number")
 def subtract(left: Number, right: Number) -> Number:
-    return left if right is None else (left or 0) - right
+    return left if right is None else float(left or 0) - right
 
 
 @define("*(number, number) -> number")
@@ -53,7 +53,7 @@ def _define_numeric(compute: Callable[..., float], *signatures: str) -> None:
         if None in numbers:
             return None
         try:
-            return compute(*numbers)
+            return float(compute(*numbers))
         except (ValueError, ZeroDivisionError):
             return math.nan
         except OverflowError:
@@ -61,9 +61,9 @@ def _define_numeric(compute: Callable[..., float], *signatures: str) -> None:
 
 
 def _round(value: float, places: int = 0) -> float:
-    """Halves go to the even neighbour, as in Visual Basic."""
+    """Halves go up."""
     scale = math.pow(10, places)
-    return round(value * scale) / scale
+    return math.floor(value * scale + 0.5) / scale if math.isfinite(value) else value
 
 
 def _logarithm(of: Callable[[float], float]) -> Callable[[float], float]:
@@ -88,6 +88,11 @@ _define_numeric(math.tan, "Tan(number)")
 _define_numeric(math.atan, "Atn(number)")
 _define_numeric(math.asin, "Asin(number)")
 _define_numeric(math.acos, "Acos(number)")
+_define_numeric(math.sinh, "Sinh(number)")
+_define_numeric(math.cosh, "Cosh(number)")
+_define_numeric(math.tanh, "Tanh(number)")
+_define_numeric(math.degrees, "Degrees(number)")
+_define_numeric(math.radians, "Radians(number)")
 _define_numeric(lambda: math.pi, "Pi()")
 
 

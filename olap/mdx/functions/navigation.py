@@ -197,7 +197,7 @@ def descendants(tuples: Set, where: Level | int | None, flag: str | None) -> Set
         if isinstance(where, Level):
             require_same_hierarchy(member, where)
         found += _descend(member, where, flag or "SELF")
-    return as_set(found)
+    return as_set(dict.fromkeys(found))
 
 
 def _descend(start: Member, where: Level | int | None, flag: str) -> Iterator[Member]:
@@ -212,7 +212,7 @@ def _descend(start: Member, where: Level | int | None, flag: str) -> Iterator[Me
             taken = before if beyond < 0 else after if beyond else own
             deeper = beyond < 0 or after
         elif isinstance(where, Level):
-            taken, deeper = beyond == 0 or (beyond < 0 and not member.children), beyond < 0
+            taken, deeper = beyond == 0 and not member.children, beyond <= 0
         else:
             taken, deeper = not member.children, beyond < 0
         if taken:
@@ -261,7 +261,7 @@ def dimensions(ctx: Context, which: str | float | None) -> Hierarchy:
     if isinstance(which, str):
         named = ctx.run.binder.names.first(Segment(which.strip("[]")))
         return named if isinstance(named, Hierarchy) else named.hierarchy
-    known = ctx.run.space.hierarchies
+    known = list(dict.fromkeys(map(dimension_of, ctx.run.space.hierarchies)))
     if which is None or not 0 <= which < len(known):
         raise QueryError(f"There is no dimension {which}. They run from 0 to {len(known) - 1}.")
     return known[int(which)]

@@ -1,5 +1,6 @@
 """What a member, level or hierarchy is called, and what else is known about it."""
 
+import sys
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
@@ -51,6 +52,8 @@ def ordinal(level: Level) -> int:
 
 @define("member.OrderKey -> value")
 def order_key(member: Member) -> Any:
+    if member.calculation and not member.stands_for:
+        return f"{chr(sys.maxunicode)}{member.name}"  # after every stored member
     source = member.level.source
     return member.name if not member.keys or (source and source.column.order) else member.keys[-1]
 

@@ -41,7 +41,9 @@ def _ranks_among_siblings(ctx: Context, tuples: Set, expression: Lazy, descendin
 
     paths = [[(*members[:n], m) for n, member in enumerate(members) for m in lineage(member)] for members in tuples]
     places = sorted(dict.fromkeys(place for path in paths for place in path), key=lambda place: place[-1].order)
-    values = dict(zip(places, map(sort_key, ctx.over(places, expression)), strict=True))
+    values: dict[Tuple, Any] = {}
+    for part in (tuples, list(set(places).difference(tuples))):
+        values.update(zip(part, map(sort_key, ctx.over(part, expression)), strict=True))
     if descending and tuples and len(tuples[0]) > 1:
         places.reverse()  # Mondrian reverses ties between tuples, but not between members
     ranks = {place: rank for rank, place in enumerate(sorted(places, key=values.__getitem__, reverse=descending))}

@@ -65,9 +65,7 @@ def _with_values(ctx: Context, factors: Sequence[Set], probes: Set) -> Set:
     if not probes or not all(factors):
         return []
     moved = frozenset(member.slot for member in probes[0])
-    kept = [m for m in ctx.members if m.slot not in moved]
-    involved = [*kept, *(member for tuples in (*factors, probes) for members in tuples for member in members)]
-    free = reach_of(ctx.run.binder, [member for member in involved if member.calculation])
+    free = reach_of(ctx.run.binder, (member for members in probes for member in members))
     candidates = whole_product(factors) if free is None else occupied_product(ctx, factors, free | moved)
     own = {member.slot for tuples in factors for member in tuples[0]}
     probes = distinct([tuple(m for m in members if m.slot or 0 not in own) for members in probes])
@@ -203,18 +201,19 @@ def generate(ctx: Context, tuples: Set, expression: Lazy, flag: str | None) -> S
     return made if flag else distinct(made)
 
 
-@define("Unorder(set) -> set")
-def unorder(tuples: Set) -> Set:
-    return tuples
+@define("Unorder(set) -> set", "NativizeSet(set) -> set", *(f"Cache({k}) -> {k}" for k in ("value", "member", "set")))
+def unchanged(argument: Any) -> Any:
+    """Hints to Mondrian's evaluator."""
+    return argument
 
 
 @define("AddCalculatedMembers(set) -> set", reads=nothing)
 def add_calculated_members(ctx: Context, tuples: Set) -> Set:
-    """Adds those at the members' levels that share a parent with one of them."""
+    """Adds those at the members' levels, whatever their parents."""
     members = only_members(tuples, "AddCalculatedMembers")
-    families, present = {(member.level, member.parent) for member in members}, set(members)
+    levels, present = {member.level for member in members}, set(members)
     calculated = [*ctx.run.formulas, *ctx.run.binder.names.calculated.values()]
-    return tuples + as_set(m for m in calculated if (m.level, m.parent) in families and m not in present)
+    return tuples + as_set(m for m in calculated if m.level in levels and m not in present)
 
 
 @define("StripCalculatedMembers(set) -> set", reads=nothing)

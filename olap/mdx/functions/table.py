@@ -9,12 +9,12 @@ only if needed: both arrive as functions of a context. A Python function whose f
 """
 
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from olap.mdx.expressions import Expr, Slots
+from olap.mdx.expressions import OMITTED, Expr, Slots
 from olap.mdx.schema import Hierarchy, Space
 from warehouse.errors import QueryError, suggest
 
@@ -54,13 +54,17 @@ class Function:
     def iterates(self) -> bool:
         return any(parameter.timing == "each" for parameter in self.parameters)
 
-    def parameters_for(self, count: int) -> list[Parameter] | None:
-        """The parameters that so many arguments fill, and the optional ones after them."""
-        parameters = list(self.parameters)
-        repeated = [parameter for parameter in parameters if parameter.repeats]
-        while repeated and len(parameters) < count:
-            parameters += repeated
-        return parameters if count <= len(parameters) and all(p.optional for p in parameters[count:]) else None
+    def pair(self, args: Sequence[Expr]) -> list[tuple[Parameter, Expr]] | None:
+        """Each parameter and its argument, or None if there are too many arguments."""
+        repeated = [parameter for parameter in self.parameters if parameter.repeats]
+        pairs: list[tuple[Parameter, Expr]] = []
+        waiting = deque(args)
+        for parameter in self.parameters + tuple(repeated) * len(args):
+            if not waiting and len(pairs) >= len(self.parameters) and parameter is repeated[0]:
+                break
+            is_skipped = not waiting or (parameter.repeats and parameter.flags and waiting[0].kind != "flag")
+            pairs.append((parameter, OMITTED if is_skipped else waiting.popleft()))
+        return None if waiting else pairs
 
 
 FUNCTIONS: dict[str, list[Function]] = {}
@@ -73,8 +77,8 @@ def like_first(args: Sequence[Expr], _space: Space) -> Hierarchies:
 
 
 def like_all(args: Sequence[Expr], _space: Space) -> Hierarchies:
-    kinds = {arg.hierarchies for arg in args if arg.kind not in ("value", "flag", "omitted")}
-    return kinds.pop() if len(kinds) == 1 else None
+    kinds = {arg.hierarchies for arg in args if arg.kind not in ("value", "flag", "omitted")} - {()}
+    return None if len(kinds) > 1 else next(iter(kinds), ())
 
 
 def joined(args: Sequence[Expr], _space: Space) -> Hierarchies:

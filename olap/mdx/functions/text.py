@@ -1,4 +1,4 @@
-"""Text. Positions count from 1, and an empty cell counts as empty text."""
+"""Text. Positions count from 1, and most functions of an empty cell are empty."""
 
 import re
 from collections.abc import Callable
@@ -22,10 +22,9 @@ def _count(count: int | None, least: int = 0) -> int:
 def _define_simple(name: str, result: str, compute: Callable[[str], Any]) -> None:
     @define(f"{name}(text) -> {result}")
     def simple(text: Text) -> Any:
-        return compute(text or "")
+        return None if text is None else compute(text)
 
 
-_define_simple("Len", "integer", len)
 _define_simple("UCase", "text", str.upper)
 _define_simple("LCase", "text", str.lower)
 _define_simple("Trim", "text", str.strip)
@@ -36,6 +35,11 @@ _define_simple("CStr", "text", str)
 _define_simple("Asc", "integer", lambda text: ord(text[0]) if text else None)
 
 
+@define("Len(text) -> integer")
+def length(text: Text) -> int:
+    return len(text or "")
+
+
 @define("||(text, text) -> text")
 def concatenate(left: Text, right: Text) -> str:
     require_length(len(left or "") + len(right or ""))
@@ -43,18 +47,18 @@ def concatenate(left: Text, right: Text) -> str:
 
 
 @define("Left(text, integer) -> text")
-def left(text: Text, count: int | None) -> str:
-    return (text or "")[: _count(count)]
+def left(text: Text, count: int | None) -> Text:
+    return text and text[: _count(count)]
 
 
 @define("Right(text, integer) -> text")
-def right(text: Text, count: int | None) -> str:
-    return (text or "")[-_count(count) :] if count != 0 else ""
+def right(text: Text, count: int | None) -> Text:
+    return text and text[max(len(text) - _count(count), 0) :]
 
 
 @define("Mid(text, integer, [integer]) -> text")
-def middle(text: Text, start: int | None, count: int | None) -> str:
-    return (text or "")[_count(start, 1) - 1 :][: None if count is None else _count(count)]
+def middle(text: Text, start: int | None, count: int | None) -> Text:
+    return text and text[_count(start, 1) - 1 :][: None if count is None else _count(count)]
 
 
 @define("InStr(text, text) -> integer")
@@ -82,7 +86,7 @@ def replace(text: Text, old: Text, new: Text) -> Text:
 
 @define("Chr(integer) -> text")
 def character(code: int | None) -> str:
-    return chr(_count(code) % 0x10000)
+    return chr(_count(code) % 0x100)
 
 
 @define("Str(number) -> text")
