@@ -17,6 +17,8 @@ from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 from warehouse.table import Row, Table
 
+_FACTS_SHOWN = 100
+
 
 class CubeQuery(Result):
     """Each method returns a new query. Nothing runs until the rows are used, and they are always the latest data's."""
@@ -102,6 +104,16 @@ class CubeQuery(Result):
             answered = self._answered = ref(snapshot), report.answer(snapshot, self._request)
         return answered[1]
 
+    @property
+    def columns(self) -> list[str]:
+        return self._head().columns
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if self._request.drill_through:
+            return report.drill_through(self._store.snapshot(), self._request)[1]
+        return self.table.notes
+
     def rows(self) -> list[Row]:
         """Run the query."""
         self._answered = None
@@ -118,6 +130,23 @@ class CubeQuery(Result):
     def __iter__(self) -> Iterator[Row]:
         result = self._streamed()
         return iter(result.rows) if isinstance(result, Table) else (row for rows in batches(result) for row in rows)
+
+    def __len__(self) -> int:
+        result = self._streamed()
+        return len(result.rows) if isinstance(result, Table) else int(result.count("*").fetchall()[0][0])
+
+    def __repr__(self) -> str:
+        return repr(self._head())
+
+    def _repr_html_(self) -> str:
+        return self._head()._repr_html_()
+
+    def _head(self) -> Result:
+        """Enough for a look, without fetching millions of fact rows."""
+        if not self._request.drill_through or (count := len(self)) <= _FACTS_SHOWN:
+            return Result(self.table)
+        first = self.limit(_FACTS_SHOWN).table
+        return Result(replace(first, notes=(*first.notes, f"The first {_FACTS_SHOWN} of {count:,} rows.")))
 
     def _streamed(self) -> Tabular:
         if not self._request.drill_through:

@@ -19,6 +19,8 @@ def column_values(
     figures: Figures, output: Output, rows: Sequence[Keys], members: Sequence[Keys] = ((),)
 ) -> list[list[Any]]:
     """For each pivoted member, a value for each row. The empty member is the total across the pivot."""
+    if not any(members) and len(depths := set(map(len, rows))) == 1:
+        return [_values(figures, output, depths.pop(), False, list(rows))]
     by_depth = defaultdict(list)
     for keys in rows:
         by_depth[len(keys)].append(keys)

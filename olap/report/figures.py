@@ -34,7 +34,7 @@ class Figures:
 
     def values(self, measure: Measure, grouping: Grouping, rows: Iterable[Keys]) -> list[Any]:
         cells, place = self.cells(grouping), self.query.measures.index(measure.name)
-        return [cells[keys][place] if keys in cells else self.empty(measure) for keys in rows]
+        return [found[place] if found else self.empty(measure) for found in map(cells.get, rows)]
 
     def under(self, filter: Filter, measure: Measure, grouping: Grouping) -> Values:
         """A measure's values under another filter."""

@@ -1,6 +1,6 @@
 """How the keys of some levels are ordered, and shown in a report."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from olap.members import Member, key_order, key_text, members
@@ -18,8 +18,9 @@ class _Other:
 OTHER = _Other()
 """The key of the row that stands for every member outside the top ones."""
 
-_AFTER_MEMBERS = (float("inf"), 0)
-_AFTER_ALL = (float("inf"), 1)
+_ABSENT = object()
+
+Filled = tuple[Column, list[Any]]
 
 
 class Heading:
@@ -28,10 +29,8 @@ class Heading:
     def __init__(self, layout: Layout, levels: Sequence[Level], place: int) -> None:
         self.level = level = levels[place]
         self.place = place
-        self._own_order = key_order(level.column)
         self._members: dict[Keys, tuple[int, Member]] = {}
-        self._ordered = bool(level.column.order or level.hierarchy.parent)
-        if self._ordered or level.column.label:
+        if level.column.order or level.column.label or level.hierarchy.parent:
             names = [own.name for own in levels[: place + 1]]
             path = tuple(name for name in level.path if name in names)
             self._path = [names.index(name) for name in path]
@@ -41,45 +40,39 @@ class Heading:
         found = self._find(keys)
         return found[1] if found else None
 
-    def order(self, keys: Keys) -> tuple[Any, ...]:
-        """Members in their order, then unknown, then the other members, then the subtotal."""
-        if len(keys) <= self.place:
-            return _AFTER_ALL
-        key = keys[self.place]
-        if key is OTHER:
-            return _AFTER_MEMBERS
-        if not self._ordered:
-            return self._own_order(key)
-        found = self._find(keys) if key not in (None, UNKNOWN) else None
-        return (0, found[0]) if found else (1, self._own_order(key))
+    def ranks(self, rows: Sequence[Keys]) -> list[Any]:
+        """Sort keys that put members in their order, then unknown, then the other members, then the subtotal."""
+        keys = self._keys(rows)
+        ordered = [*sorted(set(keys) - {OTHER, _ABSENT}, key=key_order(self.level.column)), OTHER, _ABSENT]
+        ranks = list(map({key: rank for rank, key in enumerate(ordered)}.__getitem__, keys))
+        if not (self.level.column.order or self.level.hierarchy.parent):
+            return ranks
+        found = (None if key in (None, UNKNOWN) else self._find(row) for key, row in zip(keys, rows, strict=True))
+        return [(0, member[0]) if member else (1, rank) for member, rank in zip(found, ranks, strict=True)]
 
     def name(self, keys: Keys) -> str:
         member = self.member(keys)
         return member.name if member else key_text(keys[self.place])
 
-    def columns(self, beyond: str | None) -> list[tuple[Column, Callable[[Keys], Any]]]:
+    def columns(self, rows: Sequence[Keys], beyond: str | None) -> list[Filled]:
         """The key, its label and its depth in a tree. `beyond` fills the key of a row that stops above this level."""
-        level, place = self.level, self.place
-
-        def key(keys: Keys) -> Any:
-            if len(keys) <= place:
-                return beyond
-            return UNKNOWN if keys[place] is None else str(OTHER) if keys[place] is OTHER else keys[place]
-
-        def depth(keys: Keys) -> int | None:
-            member = self.member(keys)
-            return len(member.keys) if member else None
-
+        level, keys = self.level, self._keys(rows)
         is_year = level.field.home == "date" and level.field.source == "year"
         kind = "INTEGER" if is_year else level.column.sql_type
+        shown = {None: UNKNOWN, OTHER: str(OTHER), _ABSENT: beyond}
         own = Column(level.name, role="time" if level.hierarchy.time else "level", type=kind)
-        columns: list[tuple[Column, Callable[[Keys], Any]]] = [(own, key)]
+        columns: list[Filled] = [(own, list(map(shown.get, keys, keys)))]
         if level.column.label:
-            label = Column(level.column.label, type="VARCHAR")
-            columns.append((label, lambda keys: self.name(keys) if len(keys) > place else None))
+            labels = [self.name(row) if len(row) > self.place else None for row in rows]
+            columns.append((Column(level.column.label, type="VARCHAR"), labels))
         if level.hierarchy.parent:
-            columns.append((Column(f"{level.name}_depth", type="INTEGER"), depth))
+            depths = [len(member.keys) if member else None for member in map(self.member, rows)]
+            columns.append((Column(f"{level.name}_depth", type="INTEGER"), depths))
         return columns
+
+    def _keys(self, rows: Sequence[Keys]) -> list[Any]:
+        place = self.place
+        return [keys[place] if len(keys) > place else _ABSENT for keys in rows]
 
     def _find(self, keys: Keys) -> tuple[int, Member] | None:
         if not self._members or len(keys) <= self.place:
@@ -91,12 +84,11 @@ def headings(layout: Layout, levels: Sequence[Level]) -> list[Heading]:
     return [Heading(layout, levels, place) for place in range(len(levels))]
 
 
-def in_order(own: Sequence[Heading]) -> Callable[[Keys], Any]:
-    """A sort key that puts members in their order, and each subtotal after its rows."""
-    if len(own) == 1:
-        return own[0].order
-    orders = [heading.order for heading in own]
-    return lambda keys: [order(keys) for order in orders]
+def in_order(own: Sequence[Heading], rows: Iterable[Keys]) -> list[Keys]:
+    """Members in their order, and each subtotal after its rows."""
+    rows = list(rows)
+    ranks = list(zip(*(heading.ranks(rows) for heading in own), strict=True))
+    return [rows[n] for n in sorted(range(len(rows)), key=ranks.__getitem__)] if own else rows
 
 
 def short_names(own: Sequence[Heading], chosen: Sequence[Keys]) -> list[str]:

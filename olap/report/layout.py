@@ -1,6 +1,6 @@
 """The shape of a report: which levels make its rows and columns, and which totals it has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from olap.conditions import find, resolve
@@ -46,10 +46,11 @@ class Layout:
             return next((above for above in self.depths if above < depth), 0)
         return self.outer
 
-    def shows(self, keys: Keys) -> bool:
-        """False for a row that a drill-down leaves out, and for the subtotal of a level that a member skips."""
-        if not self.is_child and not self.is_subtotal(keys):
-            return True
+    def shown(self, rows: Iterable[Keys]) -> Iterable[Keys]:
+        """Without the rows that a drill-down leaves out, and the subtotals of levels that a member skips."""
+        return filter(self._shows, rows) if self.is_child or any(own.hierarchy.ragged for own in self.rows) else rows
+
+    def _shows(self, keys: Keys) -> bool:
         named = dict(zip(self.grouping(len(keys)), keys, strict=True))
         if keys and self.is_subtotal(keys):
             level = self.rows[len(keys) - 1]

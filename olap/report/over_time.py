@@ -142,7 +142,7 @@ class _History:
     def _split(self, layout: Layout, yearly: bool) -> tuple[tuple[Filter, ...], list[tuple[Level, Filter]]]:
         """The filters that hold in every period, and those that may cut through one. The rest only choose periods."""
         kept: list[Filter] = []
-        cutting = []
+        cutting: list[tuple[Level, Filter]] = []
         for part in conjuncts(layout.filter):
             names = filtered_levels(part)
             own = layout.cube.levels.get(names[-1]) if names else None

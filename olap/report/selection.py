@@ -35,8 +35,10 @@ class LevelOrder(NamedTuple):
     by_label: bool = False
 
     def values(self, figures: Figures, rows: Sequence[Keys]) -> list[Any]:
-        place, value = self.heading.place, self.heading.name if self.by_label else self.heading.order
-        return [value(keys) if len(keys) > place and keys[place] not in (None, UNKNOWN) else None for keys in rows]
+        heading, place = self.heading, self.heading.place
+        known = [keys for keys in rows if len(keys) > place and keys[place] not in (None, UNKNOWN)]
+        values = dict(zip(known, map(heading.name, known) if self.by_label else heading.ranks(known), strict=True))
+        return list(map(values.get, rows))
 
 
 class Threshold(NamedTuple):
@@ -114,7 +116,6 @@ def top_rows(figures: Figures, rows: list[Keys], order: Order, count: int, every
 def arranged(figures: Figures, rows: list[Keys], headings: Sequence[Heading], orders: Sequence[Order]) -> list[Keys]:
     """Sorted within each subtotal or group of top members, which stay together."""
     layout = figures.layout
-    natural = in_order(headings)
     if layout.request.rollup:
         stages = [depth for depth in reversed(layout.depths) if depth]
     else:
@@ -124,7 +125,7 @@ def arranged(figures: Figures, rows: list[Keys], headings: Sequence[Heading], or
     for depth in stages:
         usable = [order for order in orders if depth in layout.depths or isinstance(order[0], LevelOrder)]
         heads = {keys[:depth] for keys in rows if len(keys) >= depth or not layout.is_subtotal(keys)}
-        members = _sorted(figures, sorted((keys for keys in heads if OTHER not in keys), key=natural), usable)
+        members = _sorted(figures, in_order(headings, (keys for keys in heads if OTHER not in keys)), usable)
         ranks.append((depth, {keys: rank for rank, keys in enumerate(members)}))
     last = len(rows)
     return sorted(rows, key=lambda keys: [rank.get(keys[:d], last + (OTHER not in keys)) for d, rank in ranks])

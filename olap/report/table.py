@@ -9,7 +9,7 @@ from olap.query import Keys
 from olap.report import selection
 from olap.report.derived import column_values
 from olap.report.figures import Figures
-from olap.report.headings import Heading, headings, in_order, short_names
+from olap.report.headings import Filled, Heading, headings, in_order, short_names
 from olap.report.layout import Layout, conditions_of, lay_out
 from olap.report.notes import notes_on
 from olap.report.outputs import FUNCTIONS, OVER_TIME, Output, measures_read, output_named, outputs_of, parse_sort
@@ -23,8 +23,7 @@ from warehouse.table import Column, Table
 MOST_PIVOT_COLUMNS = 5_000
 MOST_PIVOT_CELLS = 2_000_000
 _TOTAL = "(total)"
-
-Filled = tuple[Column, list[Any]]
+_FEW_MEMBERS = ("category", "flag", "boolean")
 
 
 class Report:
@@ -39,7 +38,8 @@ class Report:
         self.outputs = list({output.name: output for output in named}.values())
         self.thresholds = [selection.parse_threshold(text) for text in request.having]
         self.sorts = [parse_sort(text) for text in request.sort]
-        tested = [self._output(each[0]) for each in (*self.thresholds, *self.sorts)]
+        names = [*(each.column for each in self.thresholds), *(name for name, _ in self.sorts)]
+        tested = list(map(self._output, names))
         every_output = [*self.outputs, *filter(None, tested)]
 
         self.layout = layout = _with_period(lay_out(snapshot, request), every_output)
@@ -59,7 +59,9 @@ class Report:
             raise self._too_wide(f"{len(rows) * len(columns):,} cells", MOST_PIVOT_CELLS)
         if for_chart:
             rows = [keys for keys in rows if not layout.is_subtotal(keys)]
-        filled = _chart_labels(own, rows) if for_chart else self._key_columns(own, rows)
+            filled = _chart_labels(own, rows)
+        else:
+            filled = [each for heading in own for each in heading.columns(rows, None if layout.request.rollup else "")]
 
         across = list(dict.fromkeys(value.member for _, value in columns))
         values = {
@@ -77,12 +79,12 @@ class Report:
         if not layout.pivot:
             return []
         # A level that may be huge is counted before it is crossed with the rows.
-        small = layout.pivot[-1].field.home in ("date", "profile")
+        small = all(level.field.home == "date" or level.column.type in _FEW_MEMBERS for level in layout.pivot)
         depths = layout.depths if small else (0,)
         found = {keys[depth:] for depth in depths for keys in figures.cells(layout.grouping(depth, pivoted=True))}
         if len(found) * len(self.outputs) > MOST_PIVOT_COLUMNS:
             raise self._too_wide(f"{len(found) * len(self.outputs):,} columns", MOST_PIVOT_COLUMNS)
-        return sorted(found, key=in_order(headings(layout, layout.pivot)))
+        return in_order(headings(layout, layout.pivot), found)
 
     def _too_wide(self, size: str, most: int) -> QueryError:
         level = self.layout.pivot[-1].name
@@ -113,7 +115,7 @@ class Report:
             found.add(())
         if layout.rows and not any(found):
             figures.notes.append("No facts pass the filters." if conditions_of(request) else "There are no facts.")
-        rows = every_row = sorted(filter(layout.shows, found), key=in_order(own))
+        rows = every_row = in_order(own, layout.shown(found))
         if self.thresholds:
             tested = {each.column: self._value_column(each.column, columns, []) for each in self.thresholds}
             rows = selection.passing(figures, rows, self.thresholds, tested)
@@ -163,10 +165,6 @@ class Report:
             if suffix != wanted and function in FUNCTIONS:
                 return next((o for o in outputs_of(self.cube, f"{function}({measure})") if o.name == wanted), None)
         return None
-
-    def _key_columns(self, own: list[Heading], rows: list[Keys]) -> list[Filled]:
-        beyond = None if self.layout.request.rollup else ""
-        return [(column, list(map(cell, rows))) for heading in own for column, cell in heading.columns(beyond)]
 
 
 def _with_period(layout: Layout, outputs: Sequence[Output]) -> Layout:

@@ -187,12 +187,12 @@ def check_periods(built, frames, rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_cuboids_facts_and_pandas_agree(tmp_path, seed):
     rng = random.Random(seed)
-    built = mart.open(tmp_path)
+    built = mart.init(tmp_path)
+    run("-C", tmp_path, "materialize", *POLICIES[seed % len(POLICIES)])
     from_cuboids = 0
     for night in range(3):
         built.load(*write_night(tmp_path, night, rng))
         if night == 0:
-            run("-C", tmp_path, "materialize", *POLICIES[seed % len(POLICIES)])
             continue
         frames = {as_is: flat(tmp_path, as_is) for as_is in (False, True)}
         from_cuboids += sum(check_grouping(built, frames, rng) for _ in range(12))
