@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from etl.keying import keyed_sql
+from etl.keying import Keying, identity_columns
 from warehouse import calendar
 from warehouse.database import Connection, scalar
 from warehouse.model import Dimension, Fact, Model
@@ -50,10 +50,9 @@ def _dimension_checks(dimension: Dimension) -> Iterator[Check]:
 
 def _fact_checks(fact: Fact) -> Iterator[Check]:
     table = fact.table
-    numbers = {name: reference.member_no for reference in fact.references for name in reference.key}
     if fact.key:
         with_ids = f"{table} WHERE file_id NOT IN (SELECT file_id FROM loaded_files WHERE is_keyless)"
-        yield "ids are repeated", _repeated(with_ids, idents(dict.fromkeys(numbers.get(n, n) for n in fact.key)))
+        yield "ids are repeated", _repeated(with_ids, idents(identity_columns(fact)))
     for date_key, time in fact.dates.items():
         yield (
             f"rows have a {date_key} that dim_date lacks",
@@ -77,7 +76,7 @@ def _fact_checks(fact: Fact) -> Iterator[Check]:
     if not names:
         return
     rows = f"(SELECT f.*, {', '.join(held)} FROM {table} AS f{joined})"
-    fresh = keyed_sql(fact, rows, by_number=True, extra=tuple(f"held {name}" for name in names), spell_profile=True)
+    fresh = Keying(fact, rows, by_number=True, extra=tuple(f"held {name}" for name in names), spell_profile=True).sql()
     wrong = " OR ".join(f"{ident(name)} IS DISTINCT FROM {ident('held ' + name)}" for name in names)
     known = [
         f" AND coalesce({reference.member_no}, -1) NOT IN (SELECT coalesce(member_no, 0) FROM meta.forgotten "

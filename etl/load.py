@@ -18,7 +18,7 @@ from warehouse.changes import Changes
 from warehouse.database import scalar
 from warehouse.errors import DataError
 from warehouse.generations import Draft
-from warehouse.model import Dimension, MemberList, Model
+from warehouse.model import Dimension, MemberList, Model, Source
 from warehouse.sql import ident, idents
 
 
@@ -30,9 +30,11 @@ class Load:
         self._writers = {name: FactWriter(draft.con, fact, self.report.notes) for name, fact in model.facts.items()}
         self.changes = Changes()
 
-    def run(self, paths: Iterable[Path | str]) -> None:
+    def run(self, paths: Iterable[Path | str], pulled: Iterable[Source] = ()) -> None:
         """Members first, so that facts are keyed once, against the history as all these files leave it."""
-        deliveries = self._deliveries([Path(path) for path in paths])
+        files = [Path(path) for path in paths]
+        deliveries = [*(self._deliveries(files) if files else ()), *map(self._pull, pulled)]
+        deliveries.sort(key=lambda delivery: (delivery.as_of, delivery.stem))
         self.report.files = [delivery.report for delivery in deliveries]
         waiting: list[tuple[Delivery, Staged | None]] = []
         for delivery in deliveries:
@@ -68,9 +70,16 @@ class Load:
         if not deliveries:
             reasons = "".join(f"\n  {path}: {reason}" for path, reason in self.report.skipped[:20])
             raise DataError(f"There is nothing to load in {', '.join(map(str, paths))}.{reasons}")
-        return sorted(deliveries, key=lambda delivery: (delivery.as_of, delivery.stem))
+        return deliveries
+
+    def _pull(self, source: Source) -> Delivery:
+        from etl.pulling import Pull
+
+        return Pull(self._con, source, self._options, self._model.timezone, self._draft.scratch).fetch()
 
     def _pass_over(self, delivery: Delivery) -> None:
+        if delivery.is_pulled:
+            return
         delivery.report.status = "already loaded"
         if self._options.first_year and delivery.match.source.calendar:
             self.report.notes.append(f"To date {delivery.path.name} afresh, load it with --replace.")
@@ -124,7 +133,7 @@ class Load:
         self._options.progress(f"Adding the rows of {delivery.path.name}")
         keyed = writer.key(delivery, staged)
         if delivery.is_keyless:
-            keyless.admit(self._model, writer, delivery, keyed, self._draft.generation, self.report.notes)
+            keyless.admit(self._model, writer, delivery, keyed.rows, self._draft.generation, self.report.notes)
         writer.merge(delivery, keyed)
 
     def _finish(self) -> None:

@@ -7,7 +7,7 @@ from etl.facts import FactWriter
 from etl.history.observations import Observer
 from etl.history.trees import rebuild_trees
 from etl.history.versions import add_placeholders, derive_versions
-from etl.keying import own_columns, with_profile_keys
+from etl.keying import Keying, own_columns
 from warehouse import calendar, schema, star
 from warehouse.database import Connection, scalar
 from warehouse.errors import ModelError
@@ -216,8 +216,8 @@ def _refill_fact(con: Connection, old: Fact, new: Fact) -> None:
     computed = [key for key in date_keys if key != "date_key"]
     rows = f"(SELECT {', '.join(['*', *computed])} FROM (SELECT {', '.join(kept)} FROM {_old(old.table)}))"
     writer = FactWriter(con, new, [])
-    keyed = writer.key_rows(rows, "", frozen)
-    writer.insert(with_profile_keys(con, new, keyed))
+    keyed = writer.key_rows(Keying(new, rows, frozen=frozen), "", {})
+    writer.add(keyed)
 
 
 def _validate_derived(con: Connection, model: Model) -> None:

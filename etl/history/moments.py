@@ -9,11 +9,11 @@ from etl.ledger import files_sql
 from warehouse.model import Dimension
 
 
-def moments_sql(dimension: Dimension, members: str) -> str:
-    """For the `members`, each time `_at` from which they had observation `_id` and were `_closed` or not."""
+def moments_sql(dimension: Dimension, observations: str) -> str:
+    """For the members with these `observations`, each time `_at` from which they had observation `_id` and were `_closed` or not."""
     return f"""(
         WITH files AS {files_sql(dimension.name)},
-        own AS MATERIALIZED (SELECT _id, _no, _stamp FROM {dimension.observations} SEMI JOIN {members} USING (_no)),
+        own AS (SELECT _id, _no, _stamp FROM {observations}),
         words AS (
             SELECT seq, word, bits FROM {dimension.sightings} JOIN files USING (file_id)
             WHERE word IN (SELECT _id // 64 FROM own)

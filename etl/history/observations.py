@@ -64,10 +64,12 @@ class Observer:
             con.execute(f"""
                 UPDATE {dimension.observations} AS old SET _raw_hash = restated._raw_hash
                 FROM restated WHERE old._id = restated._id""")
+        # A streaming row number would leave a first load to one thread.
+        number = "row_number() OVER ()" if last_id else "_row + 1"
         added: int = scalar(
             con,
             f"""INSERT INTO {dimension.observations}
-            SELECT {last_id} + row_number() OVER (), members._no, {stamp}, staged._raw_hash, {lacks}
+            SELECT {last_id} + {number}, members._no, {stamp}, staged._raw_hash, {lacks}
                    {"".join(f", staged.{ident(name)}" for name in values)}
             FROM {numbered} ANTI JOIN restated USING (_row)""",
         )
@@ -127,7 +129,8 @@ class Observer:
         if total and absent > max(_ALWAYS_PLAUSIBLE_CLOSURES, limit * total):
             raise DataError(
                 f"{name} would close {absent:,} of {total:,} members of {dimension.name}, which looks like a cut-off "
-                f"export. If it is right, raise sources.{delivery.match.source.name}.max_closed (now {limit}) in mart.toml."
+                f"export. If it is right, raise sources.{delivery.match.source.name}.max_closed (now {limit}) "
+                "in mart.toml."
             )
 
     def _refuse_stale(self, delivery: Delivery) -> None:

@@ -7,19 +7,21 @@ from warehouse.schema import observed_columns
 from warehouse.sql import ident, idents, literal
 
 _IN_TIME = "PARTITION BY _no ORDER BY _at, _closed"
-_WHOLE = f"({_IN_TIME} ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
+_ALL_ROWS = "ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING"
+_WHOLE = f"({_IN_TIME} {_ALL_ROWS})"
 
 
-def timeline_sql(dimension: Dimension) -> str:
-    """Each stored period of each member, with its natural key and every attribute as it was then."""
+def timeline_sql(dimension: Dimension, versions: str | None = None) -> str:
+    """Each stored period (of these `versions`), with its member's natural key and every attribute as it was then."""
+    versions = versions or dimension.table
     if not dimension.of_type(4):
-        return dimension.table
+        return versions
     own = idents(
         [*(column.name for column in dimension.of_type(4)), "valid_from", "valid_to", "applies_from", "applies_to"]
     )
     return (
         f"(SELECT versions.* EXCLUDE ({own}), periods.* EXCLUDE ({dimension.version_key}, {dimension.member_no}) "
-        f"FROM {dimension.timeline} AS periods JOIN {dimension.table} AS versions USING ({dimension.version_key}))"
+        f"FROM {dimension.timeline} AS periods JOIN {versions} AS versions USING ({dimension.version_key}))"
     )
 
 
@@ -27,11 +29,11 @@ def latest_name(column: Column) -> str:
     return ident(f"latest {column.name}")
 
 
-def periods_sql(dimension: Dimension, members: str, lacking: set[str]) -> str:
+def periods_sql(dimension: Dimension, members: str, observations: str, lacking: set[str]) -> str:
     """A row for each period of the `members`, with `version`, `_opens` on a version's first period, and the periods'
     ends. Type 4 attributes are also given under their `latest_name`. `lacking` are columns that some file left out."""
-    rows = moments_sql(dimension, members)
-    rows = f"(SELECT * FROM {rows} JOIN {dimension.observations} USING (_id, _no) JOIN {members} USING (_no))"
+    rows = moments_sql(dimension, observations)
+    rows = f"(FROM {rows} JOIN {observations} USING (_id, _no) JOIN {members} USING (_no))"
     rows = _carry_forward(rows, lacking)
     rows = _overwrite(rows, [dimension.attributes[column.name] for column in observed_columns(dimension)])
     for include in dimension.includes:
@@ -126,4 +128,4 @@ def _cut_periods(dimension: Dimension, rows: str) -> str:
     return f"""(
         SELECT *, last_value(valid_to) OVER w AS version_valid_to, last_value(applies_to) OVER w AS version_applies_to
         FROM {applied}
-        WINDOW w AS (PARTITION BY _no, version ORDER BY _at ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING))"""
+        WINDOW w AS (PARTITION BY _no, version ORDER BY _at {_ALL_ROWS}))"""

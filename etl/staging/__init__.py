@@ -129,12 +129,12 @@ class Stager:
         if not scalar(con, f"SELECT 1 FROM {dimension.observations} LIMIT 1"):
             return None
         cells = [f"c{place}" for place in range(len(table.columns))]
-        seen = f"{self._table}_seen"
+        seen = f"{self._table}_seen"  # its cells are in a list, which takes no room where it is NULL
         con.execute(f"""
             CREATE OR REPLACE TEMP TABLE {seen} AS
-            SELECT _id, _no, CASE WHEN _id IS NULL THEN struct_pack({", ".join(cells)}) END AS cells
+            SELECT _id, _no, CASE WHEN _id IS NULL THEN [struct_pack({", ".join(cells)})] END AS cells
             FROM {table.sql} LEFT JOIN {dimension.observations} ON _raw_hash = {self._raw_hash()}""")
-        counts = self._parse(f"(SELECT cells.* FROM {seen} WHERE _id IS NULL)")
+        counts = self._parse(f"(SELECT unnest(cells[1]) FROM {seen} WHERE _id IS NULL)")
         if counts.get(_BAD):
             return None
         con.execute(f"DELETE FROM {self._table} WHERE _state = {_BLANK}")
@@ -142,13 +142,12 @@ class Stager:
         changed = (
             f"SELECT {dimension.member_no} FROM {dimension.table} SEMI JOIN {rows} USING ({idents(dimension.key)})"
         )
-        known, distinct, restated = fetch(
-            con, f"SELECT count(_no), count(DISTINCT _no), count_if(_no IN ({changed})) FROM {seen}"
-        )[0]
-        if known != distinct or restated or clashes.has_repeats(con, rows, dimension.key):
+        known = f"(SELECT _id, _no FROM {seen} WHERE _id IS NOT NULL)"
+        members = f"(SELECT _no FROM {known} UNION ALL {changed} WHERE version = 1)"
+        if clashes.has_repeats(con, members, ("_no",)) or clashes.has_repeats(con, rows, dimension.key):
             return None
-        self._delivery.report.read = known + counts.get(_GOOD, 0)
-        return Staged(self._table, rows, f"(SELECT _id, _no FROM {seen} WHERE _id IS NOT NULL)")
+        self._delivery.report.read = scalar(con, f"SELECT count(*) FROM {known}") + counts.get(_GOOD, 0)
+        return Staged(self._table, rows, known)
 
     def _raw_hash(self) -> str:
         """The same text means the same row only when it is read in the same way."""

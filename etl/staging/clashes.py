@@ -1,8 +1,10 @@
 """Rows that are fine alone but not together."""
 
+import numpy as np
+
 from etl.ledger import Delivery
 from warehouse import star
-from warehouse.database import Connection, scalar
+from warehouse.database import Connection
 from warehouse.model import Dimension, Fact, Stored
 from warehouse.sql import ident, idents, literal
 
@@ -16,7 +18,10 @@ def identity_of(delivery: Delivery, table: Stored) -> tuple[str, ...]:
 
 def has_repeats(con: Connection, rows: str, columns: tuple[str, ...]) -> bool:
     """May be true of rows that merely hash alike."""
-    return bool(scalar(con, f"SELECT count(*) - count(DISTINCT hash({idents(columns)})) FROM {rows}"))
+    # NumPy sorts the hashes several times faster than DuckDB counts the distinct ones.
+    hashes = np.asarray(con.execute(f"SELECT hash({idents(columns)}) AS h FROM {rows}").fetchnumpy()["h"])
+    hashes.sort()
+    return bool((hashes[1:] == hashes[:-1]).any())
 
 
 def find_conflicts(con: Connection, delivery: Delivery, rows: str, table: Stored) -> None:
