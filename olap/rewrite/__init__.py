@@ -74,7 +74,7 @@ def _rewrite_query(snapshot: Snapshot, prefix: str, query: str, use_cuboids: boo
             raise QueryError(f"MEASURE() cannot be used in this query, as {reason}. Write it more simply.") from None
         return unchanged(reason)
     if not routing.reasons:
-        return unchanged("no SELECT in it reads a cube's view or a fact table")
+        return unchanged("no SELECT in it aggregates a cube's view or a fact table")
     sql = routing.text.read((0, len(query)))
     original = None if routing.has_measure or sql == query else prefix + query
     return Rewritten(prefix + sql, "\n".join(routing.reasons), original), not routing.holds_answers

@@ -93,6 +93,11 @@ def fields_in(node: exp.Expr) -> set[str]:
     return {name for column in node.find_all(exp.Column) if (name := column.meta.get("field"))}
 
 
+def is_self_contained(condition: exp.Expr) -> bool:
+    """Whether it can be tested on the fields alone, wherever it is put."""
+    return not condition.find(exp.Query) and all(map(field_of, condition.find_all(exp.Column)))
+
+
 def measure_name(call: exp.Expr) -> str:
     names = call.expressions
     if len(names) != 1 or not isinstance(names[0], exp.Column | exp.Literal):
@@ -112,7 +117,25 @@ def read_block(select: exp.Select, source: Source) -> Block:
     for node in select.iter_expressions():
         if node.arg_key not in ("with_", "from_", "joins"):
             _Reader(block, str(node.arg_key)).visit(node, None)
+    for inner, condition in source.narrowing:
+        _read_narrowing(block, Block(select, inner), condition)
     return block
+
+
+def _read_narrowing(block: Block, inner: Block, condition: exp.Expr) -> None:
+    _Reader(inner, "where").visit(condition, None)
+    if inner.obstacle or inner.aggregates or inner.has_window or not is_self_contained(condition):
+        raise NoRoute(inner.obstacle or "the rows that it reads are filtered by more than their own columns")
+    hidden = {name for name in inner.loose_fields if not block.source.has(name)}
+    if any(column.name.lower() in hidden for column in _own_columns(block.select)):
+        raise NoRoute("it uses the name of a column that its subquery leaves out")
+    block.loose.setdefault("where", []).extend(inner.loose_fields)
+
+
+def _own_columns(select: exp.Select) -> Iterator[exp.Column]:
+    for node in select.iter_expressions():
+        if node.arg_key not in ("with_", "from_"):
+            yield from node.find_all(exp.Column)
 
 
 def _require_plain_outer_order(query: exp.Expr) -> None:

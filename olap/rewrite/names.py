@@ -12,7 +12,7 @@ from warehouse.sql import ident
 def keep_names(select: exp.Select, text: Splice) -> None:
     """Give each edited column that has no alias the name that it would have had."""
     for item in select.expressions:
-        if isinstance(item, exp.Alias):
+        if isinstance(item, exp.Alias | exp.Star):
             continue
         if text.of(item) != text.original(item) and (name := _name(select, item, text)):
             text.replace(span(item), f"{text.of(item)} AS {ident(name)}")
@@ -20,10 +20,8 @@ def keep_names(select: exp.Select, text: Splice) -> None:
 
 def _name(select: exp.Select, item: exp.Expr, text: Splice) -> str | None:
     value = bare(item)
-    if isinstance(value, exp.Star | exp.Column) and value.is_star:
-        return None
     if isinstance(value, exp.Column):
-        return None if field_of(value) == value.name.lower() else value.name.lower()
+        return None if value.is_star or field_of(value) == value.name.lower() else value.name.lower()
     if call_name(value) == "measure":
         return snake_case(measure_name(value))
     if any(call_name(node) in ("columns", "unnest", "unlist") for node in item.walk()):

@@ -17,6 +17,7 @@ from olap.rewrite.statement import tokens
 Span = tuple[int, int]
 
 _DIALECT = DuckDB()
+_MOST_STEPS_A_TOKEN = 20
 _SPECIAL_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "OVERLAY", "POSITION", "SUBSTRING", "TRIM")
 
 
@@ -25,7 +26,10 @@ class NoRoute(Exception):
 
 
 def _placing(parse: Callable[..., Any]) -> Any:
-    def placed(parser: DuckDBParser, *args: Any, **kwargs: Any) -> Any:
+    def placed(parser: "_Parser", *args: Any, **kwargs: Any) -> Any:
+        parser.steps += 1
+        if parser.steps > _MOST_STEPS_A_TOKEN * len(parser._tokens):
+            raise SqlglotError("Too much backtracking")  # it doubles with each level of date(date(...))
         first = parser._curr
         node = parse(parser, *args, **kwargs)
         if isinstance(node, exp.Expr):
@@ -37,6 +41,8 @@ def _placing(parse: Callable[..., Any]) -> Any:
 
 class _Parser(DuckDBParser):
     """Leaves each call as an `exp.Anonymous`, with the name and the arguments that DuckDB will see."""
+
+    steps = 0
 
     FUNCTIONS = {}  # noqa: RUF012
     FUNCTION_PARSERS = {name: DuckDBParser.FUNCTION_PARSERS[name] for name in _SPECIAL_SYNTAX}  # noqa: RUF012

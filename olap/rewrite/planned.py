@@ -12,8 +12,8 @@ from sqlglot import exp
 from olap.compile import GROUPING, compile_plan
 from olap.inventory import inventory
 from olap.plan import base_measures, plan
-from olap.query import And, In, Query
-from olap.rewrite.block import Aggregate, Block, field_of, fields_in
+from olap.query import And, Filter, In, Or, Query
+from olap.rewrite.block import Aggregate, Block, fields_in, is_self_contained
 from olap.rewrite.groups import grouping_sets, key_field
 from olap.rewrite.parse import NoRoute, Splice, conjuncts, span
 from olap.rewrite.rows import choose_rows, counted_members, measure_of, require_unshadowed
@@ -41,7 +41,7 @@ def route_to_planner(snapshot: Snapshot, block: Block, text: Splice, use_cuboids
     rest = [aggregate for aggregate in block.aggregates if not _as_measure(block, aggregate)]
     measures = tuple(dict.fromkeys(name for _, name in planned))
     conditions = _conditions(block)
-    outline = And(tuple(In(levels, ()) for levels in conditions))
+    outline = And(tuple(In(levels, ()) for levels in conditions if levels))
     query = Query(source.cube.name, measures, tuple(grouping_sets(block)), outline, use_cuboids=use_cuboids)
     keys = query.levels
     if any(name not in keys for clause, names in block.loose.items() if clause != "where" for name in names):
@@ -56,7 +56,8 @@ def route_to_planner(snapshot: Snapshot, block: Block, text: Splice, use_cuboids
     filters = [
         _members(snapshot, block, facts, levels, parts, text, use_cuboids) for levels, parts in conditions.items()
     ]
-    chosen = plan(snapshot, replace(query, filter=And(tuple(filters))))
+    is_possible = Or(()) not in filters  # DuckDB sees at once that no fact row passes FALSE
+    chosen = plan(snapshot, replace(query, filter=And(tuple(filters)), use_cuboids=use_cuboids and is_possible))
     names = {name: ident(f"{name} #") for name in measures}
     columns = ", ".join([*map(ident, keys), GROUPING, *names.values()])
     rows, why = f"SELECT * FROM ({compile_plan(snapshot, chosen)}) AS planned({columns})", str(chosen).splitlines()
@@ -108,10 +109,11 @@ def _bases(block: Block) -> list[Measure]:
 def _conditions(block: Block) -> dict[tuple[str, ...], list[exp.Expr]]:
     """The conditions in WHERE, by the fields that they test."""
     found: dict[tuple[str, ...], list[exp.Expr]] = {}
-    for part in conjuncts(block.select.args.get("where")):
+    clauses = [block.select.args.get("where"), *(condition for _, condition in block.source.narrowing)]
+    for part in (part for clause in clauses for part in conjuncts(clause)):
         if any(part is condition for condition in block.source.joining):
             continue
-        if part.find(exp.Query) or not all(map(field_of, part.find_all(exp.Column))):
+        if not is_self_contained(part):
             raise NoRoute("WHERE has a subquery, or a column from outside the cube")
         found.setdefault(tuple(sorted(fields_in(part))), []).append(part)
     return found
@@ -125,7 +127,7 @@ def _members(
     conditions: list[exp.Expr],
     text: Splice,
     use_cuboids: bool,
-) -> In | And:
+) -> Filter:
     """The members that pass. DuckDB tests them, so a condition means just what it does in SQL."""
     candidates = " UNION ALL ".join(_candidates(snapshot, fact, levels, use_cuboids) for fact in facts)
     test = " AND ".join(f"({text.of(condition)})" for condition in conditions)
@@ -136,7 +138,9 @@ def _members(
         )
     except duckdb.Error as error:
         raise NoRoute(f"WHERE fails: {str(error).splitlines()[0].rstrip('.')}") from error
-    return In(levels, tuple(members)) if levels or not members else And()
+    if not levels:
+        return And() if members else Or(())
+    return In(levels, tuple(members))
 
 
 def _candidates(snapshot: Snapshot, fact: Fact, levels: tuple[str, ...], use_cuboids: bool) -> str:

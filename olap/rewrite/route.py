@@ -9,7 +9,7 @@ from olap.rewrite.names import keep_names
 from olap.rewrite.parse import NoRoute, Splice, call_name, parse, span
 from olap.rewrite.planned import may_use_bitmaps, needs_planner, route_to_planner
 from olap.rewrite.rows import choose_rows
-from olap.rewrite.source import find_source
+from olap.rewrite.source import find_source, is_listing
 from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident
@@ -65,6 +65,8 @@ def _route_select(
                 f"The cube {source.name} has several facts, so it has no rows of its own. Select its levels and "
                 f"MEASURE(name), or query {' or '.join(fact.table for fact in source.cube.facts.values())}."
             )
+        if is_listing(select):
+            return
         if not use_cuboids or block.obstacle or not block.is_summary:
             raise NoRoute(block.obstacle or ("it lists fact rows" if use_cuboids else "cuboids are turned off"))
 
@@ -87,7 +89,7 @@ def _route_select(
 
 
 def _with_one_table(block: Block, text: Splice) -> Splice:
-    """The text with the star's columns taken from one relation, under the fact table's alias."""
+    """The text with every column taken from one relation, which has the source's alias."""
     text, source = text.copy(), block.source
     for condition in source.joining:
         text.replace(span(condition), "TRUE")
@@ -96,4 +98,6 @@ def _with_one_table(block: Block, text: Splice) -> Splice:
         if column.table or name != column.name.lower():
             spelt = column.name if name == column.name.lower() else name
             text.replace(span(column), f"{ident(source.alias)}.{ident(spelt)}")
+    for column in (column for _, condition in source.narrowing for column in condition.find_all(exp.Column)):
+        text.replace(span(column), ident(column.name))
     return text

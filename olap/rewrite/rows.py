@@ -10,7 +10,7 @@ from olap.plan import base_measures
 from olap.rewrite.block import Aggregate, Block, field_of, measure_name
 from olap.rewrite.parse import NoRoute, Splice
 from olap.rewrite.rollup import Roller, index_states
-from olap.rewrite.source import is_shadowed
+from olap.rewrite.source import find_cte
 from olap.states import ROWS, State, columns_used, from_rows, with_filter
 from warehouse import star
 from warehouse.model import Cube, Fact, Measure
@@ -49,10 +49,12 @@ def choose_rows(
     try:
         if not use_cuboids or block.obstacle:
             raise NoRoute(block.obstacle or "cuboids are turned off")
-        return _from_cuboid(snapshot, fact, block, aggregates, text)
+        rows = _from_cuboid(snapshot, fact, block, aggregates, text)
     except NoRoute as reason:
         why = f"from {fact.table}, the {snapshot.fact_rows(fact.name):,} fact rows, as {reason}"
-    return _from_facts(fact, block, aggregates, text, why)
+        rows = _from_facts(fact, block, aggregates, text, why)
+    where = " AND ".join(f"({text.of(condition)})" for _, condition in block.source.narrowing)
+    return replace(rows, sql=f"SELECT * FROM ({rows.sql}) WHERE {where}") if where else rows
 
 
 def _from_cuboid(snapshot: Snapshot, fact: Fact, block: Block, aggregates: Sequence[Aggregate], text: Splice) -> Rows:
@@ -143,7 +145,7 @@ def _from_facts(fact: Fact, block: Block, aggregates: Sequence[Aggregate], text:
 
 def require_unshadowed(block: Block, sql: str) -> None:
     for table in re.findall(r"(?:FROM|JOIN) (\w+)", sql):
-        if is_shadowed(block.select.args["from_"], table):
+        if find_cte(block.select.args["from_"], table):
             raise NoRoute(f"a WITH clause hides the table {table}")
 
 

@@ -1,7 +1,7 @@
 """Recognising a FROM clause that yields each row of a fact exactly once: a cube's view, or the star's own joins."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlglot import exp
@@ -29,6 +29,8 @@ class Source:
     is_star: bool = False
     joining: tuple[exp.Expr, ...] = ()
     """The conditions in WHERE that join the tables."""
+    narrowing: tuple[tuple["Source", exp.Expr], ...] = ()
+    """The conditions of the listings that the view is read through, each with the source of its columns."""
 
     def field(self, column: exp.Column) -> str | None:
         """What a column stands for, or None if it is not from these tables."""
@@ -77,36 +79,72 @@ def find_source(snapshot: Snapshot, select: exp.Select) -> Source | None:
         for fact in cube.facts.values():
             if fact.table in names:
                 return _star(snapshot, select, cube, fact, tables, names)
-    return None
+    return None if joins else _through_listing(snapshot, start.this)
 
 
-def is_shadowed(node: exp.Expr, name: str) -> bool:
-    """Whether a WITH clause gives the name another meaning at this node."""
+def find_cte(node: exp.Expr, name: str) -> exp.CTE | None:
+    """The WITH clause's query that the name means at this node, if any does."""
     while parent := node.parent:
         if isinstance(parent, exp.With):
             visible = parent.expressions if parent.args.get("recursive") else parent.expressions[: node.index]
         else:
             clause = parent.args.get("with_")
             visible = clause.expressions if clause and clause is not node else []
-        if any(cte.alias.lower() == name for cte in visible):
-            return True
+        if cte := next((cte for cte in visible if cte.alias.lower() == name), None):
+            return cte
         node = parent
-    return False
+    return None
+
+
+def is_listing(select: exp.Expr) -> bool:
+    """Whether a query only picks columns and rows of one table."""
+    return (
+        isinstance(select, exp.Select)
+        and _has_only(select, "expressions", "from_", "where")
+        and all(isinstance(item, exp.Column | exp.Star) for item in select.expressions)
+    )
+
+
+def _through_listing(snapshot: Snapshot, table: exp.Expr) -> Source | None:
+    """A subquery or a CTE such as `SELECT * FROM view WHERE ...` is the view, with that condition."""
+    is_name = isinstance(table, exp.Table) and not table.db
+    query = find_cte(table, table.name.lower()) if is_name else table
+    if not isinstance(query, exp.CTE | exp.Subquery) or query.alias_column_names or not is_listing(query.this):
+        return None
+    if isinstance(query.parent, exp.With) and query.parent.args.get("recursive"):
+        return None
+    inner = find_source(snapshot, query.this)
+    if inner is None or inner.is_star or inner.fact is None:
+        return None
+    columns: dict[str, str | None] = {}
+    for item in query.this.expressions:
+        if isinstance(item, exp.Star) and _has_only(item):
+            columns |= inner.tables[inner.alias]
+        elif isinstance(item, exp.Column) and (name := inner.field(item)):
+            columns[name] = name
+        else:
+            return None
+    alias, where = _alias(table) or "unnamed_subquery", query.this.args.get("where")
+    narrowing = (*inner.narrowing, (inner, where.this)) if where else inner.narrowing
+    return replace(inner, alias=alias, tables={alias: columns}, place=span(table), narrowing=narrowing)
+
+
+def _has_only(node: exp.Expr, *parts: str) -> bool:
+    return all(key in parts for key, value in node.args.items() if value)
 
 
 def _stored_name(table: exp.Expr) -> str:
     if not isinstance(table, exp.Table) or not isinstance(table.this, exp.Identifier):
         return ""
     name, path = table.name.lower(), [part.name.lower() for part in table.parts[:-1]]
-    is_stored = path in (["main"], ["mart"], ["mart", "main"]) if path else not is_shadowed(table, name)
+    is_stored = path in (["main"], ["mart"], ["mart", "main"]) if path else not find_cte(table, name)
     return name if is_stored else ""
 
 
-def _alias(table: exp.Table) -> str:
-    extras = [key for key, value in table.args.items() if value and key not in ("this", "db", "catalog", "alias")]
-    if extras or table.alias_column_names:
-        raise NoRoute(f"it samples, pivots or renames {table.name}")
-    return table.alias_or_name.lower()
+def _alias(table: exp.Expr) -> str:
+    if not _has_only(table, "this", "db", "catalog", "alias") or table.alias_column_names:
+        raise NoRoute("it samples or pivots a table, or renames its columns")
+    return (table.alias_or_name if isinstance(table, exp.Table) else table.alias).lower()
 
 
 def _view_columns(cube: Cube) -> Columns:

@@ -60,6 +60,10 @@ FROM_CUBOID = [
     "pivot (select year, job, count(*) n from contacts group by all) on year using sum(n)",
     "describe select job, count(*) from contacts group by job",
     "select count(*) from fact_contact",
+    "with recursive r(n) as (select count(*) from contacts union all select n + 1 from r where n < 600) from r",
+    "select job, sum(duration) from (select * from contacts c where c.year = 2010) group by job",
+    "with a as (from contacts where subscribed), b as (select job from a where a.year > 2009) "
+    "select b.job, count(*) / (select count(*) from a) from b group by 1",
     "select (select * from (select count(*) from contacts))",
     "(select job, count(*) n from contacts group by job) union (select 'all', 0) order by n desc, 1 limit 2",
     r"select count(*) from contacts where job not in (e'it\'s (', $$)'$$) /* a /* ( */ */ and .5 < 1e1",
@@ -72,6 +76,7 @@ FROM_CUBOID = [
 
 FROM_BITMAPS = [
     "select count(distinct client_id) from contacts",
+    "with late as (select * from contacts where year = 2010) select count(distinct client_id), count(*) from late",
     "select count(distinct client_id), count(*) from contacts where year = 1999",
     "select job, count(distinct client_id) from contacts where year = 1999 group by rollup (job)",
     "select quarter, count(distinct client_id), count(*), avg(duration) from contacts group by quarter",
@@ -92,6 +97,15 @@ FROM_FACTS = [
     "select percentile_cont(0.9) within group (order by duration) from contacts",
     "select sum(year), avg(year), median(year) from contacts",
     "select length(string_agg(job, '')), geomean(year) > 0 from contacts",
+    "select count(*) from (select * from contacts limit 10)",
+    "select count(*) from (select * from contacts) using sample 10",
+    "select job, count(*) from (select * replace (marital as job) from contacts) group by job",
+    "select job, count(*) from (select marital, job from contacts) t(job, marital) group by job",
+    "select marital as job, count(*) from (select marital from contacts where job = 'student') group by job",
+    "select count(*) from (select * from contacts where random() < 2)",
+    "with x as (from contacts c where c.duration > 99) select median(campaign), (select mode(1) from x) from x",
+    "select " + "date(" * 25 + "max(day)" + ")" * 25 + " from contacts",
+    "select count(distinct client_id) from contacts where 1 = 0",
     "select max(job, 200) from contacts",
     "(select job from contacts group by job) order by count(*), job limit 2",
     "select count(*) from contacts union all select 1 order by count(*)",
@@ -142,6 +156,7 @@ MISTAKES = [
     "select count(distinct client_no) from contacts",
     "select job, count(*) from fact_contact join dim_client using (client_key) "
     "join dim_contact_profile using (profile_key) group by job",
+    "select year, count(*) from (select job from contacts where year = 2010) group by year",
     "select count(* from contacts",
 ]
 

@@ -35,6 +35,7 @@ BANK = Vocabulary(
     "contact",
     {
         "contacts": {},
+        "(select * from contacts where 1 < 2) as listed": {"month": "listed."},
         "contacts as c": {"job": "c.", "day": "c.", "duration": "c."},
         f"{BANK_STAR} join dim_client k on k.client_key = f.client_key": {
             "job": "k.",
