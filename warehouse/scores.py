@@ -42,7 +42,7 @@ class _ScoredFact(Fact):
 
 def read_subject(model: "Model", section: Section) -> tuple[Fact, str, Reference | None]:
     """The fact that [mining] is about, its target, and the role of the members that are scored."""
-    facts = reversed(model.facts.values())
+    facts = reversed(list(model.facts.values()))
     owners = {field.name: fact for fact in facts for field in fact.kept_in("fact") if not field.reference}
     target = section.choice("target", owners)
     roles = {reference.role: reference for reference in owners[target].references}

@@ -21,10 +21,11 @@ def nightly(ctx: click.Context, count: int | None, format: str | None, output: P
 
     store = open_mart(ctx).store
     if count:
-        return show(recent_runs(store.folder, count), format, output)
+        show(recent_runs(store.folder, count), format, output)
+        return
     run = run_night(store)
     show(runs_table([run]), format, output)
-    return ctx.exit(1 if run.failures else 0)
+    ctx.exit(1 if run.failures else 0)
 
 
 @click.command()

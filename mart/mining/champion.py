@@ -72,7 +72,7 @@ def train(store: Store) -> Training:
     notes.append(f"Trained model {record.id} on {len(sample):,} rows. {trial}")
     if not (holder and rival):
         return Training(record.id, record, (*notes, f"Model {record.id} is the champion."))
-    verdict = f"Model {record.id} replaces it." if trial.wins else "It stays champion."
+    verdict = f"Model {record.id} is as good or better, and replaces it." if trial.wins else "It stays champion."
     notes.append(f"Model {holder.id} has AUC {trial.metrics['champion_auc']:.3f} on the same rows. {verdict}")
     return Training(record.id if trial.wins else holder.id, record, tuple(notes))
 

@@ -18,7 +18,9 @@ FORMATS = {"auc": "0.000", "champion_auc": "0.000", "lift": "0.00", "rows": "#,#
 
 def champion_summary(store: Store) -> str | None:
     record = _champion(store)
-    return record and (
+    if record is None:
+        return None
+    return (
         f"model {record.id}, trained {record.trained_at[:16]} UTC on {record.rows:,} rows: "
         f"AUC {record.metrics['auc']:.3f}, top-decile lift {record.metrics['lift']:.2f}"
     )

@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from mart.loading import load
 from mart.mining import opened
 from mart.nightly.inbox import Intake, load_inbox, private_folder
 from mart.nightly.report import write_report
@@ -67,6 +68,7 @@ class _Night:
             try:
                 load_inbox(self.store, self.intake, self.settings.quiet_seconds, self._group, self._today)
             finally:
+                self._pull_databases()
                 self._tell_of_files()
         if self.store.generations.published() is None:
             self._tell(f"{_WARNING}the mart has no data yet. Put files in {self.store.folder / 'inbox'}.")
@@ -106,6 +108,16 @@ class _Night:
             self.story.append(line)
             if line.startswith(_WARNING):
                 self.run.warnings.append(line.removeprefix(_WARNING))
+
+    def _pull_databases(self) -> None:
+        """Each database is a load of its own, so that one that is down holds up no other."""
+        names: dict[str, list[str]] = {}
+        for name, source in self.model.sources.items():
+            if source.database:
+                names.setdefault(source.database.url_env, []).append(name)
+        for sources in names.values():
+            with self._step(f"Pulling {', '.join(sources)}"):
+                self.intake.loads.append(load(self.store, [], pull=sources))
 
     def _tell_of_files(self) -> None:
         for report in self.intake.loads:

@@ -84,7 +84,7 @@ def member_dataset(snapshot: Snapshot, setup: Setup, slices: Sequence[str], dice
 
 def typed(setup: Setup, frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """The named columns as floats and categories."""
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name in names:
         if setup.is_number(name):
             columns[name] = frame[name].astype(float)

@@ -67,7 +67,8 @@ def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date
     rows = f"""(
         SELECT d.{dimension.member_no} AS _no, {history.rests_until(setup, "h._last", "h._success")} AS _rests_until,
                {_select(values)}
-        FROM {dimension.table} AS d LEFT JOIN ({history.so_far(snapshot, setup)}) AS h ON h._no = d.{dimension.member_no}
+        FROM {dimension.table} AS d
+        LEFT JOIN ({history.so_far(snapshot, setup)}) AS h ON h._no = d.{dimension.member_no}
         WHERE {is_current_sql(member)})"""
     return f"SELECT _no, _rests_until, {idents(names)} FROM {_derived(rows, fields)}"
 

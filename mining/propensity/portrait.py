@@ -79,7 +79,7 @@ def draw_portrait(features: pd.DataFrame, log_odds: np.ndarray, weights: np.ndar
     return portrait
 
 
-def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> pd.Categorical:
+def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> pd.Series:
     """For each row, the few values that raise its score most."""
     labels = [label for bins in portrait for label in bins.labels]
     effects = np.concatenate([bins.effects for bins in portrait])
@@ -95,7 +95,7 @@ def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> pd.Categorical
         "; ".join(labels[order[rank]] for rank in kind if rank < helpful)
         for kind in zip(*np.unravel_index(kinds, shape), strict=True)
     ]
-    return pd.Categorical(texts).take(codes)
+    return pd.Series(texts, dtype="category").iloc[codes].set_axis(rows.index)
 
 
 def _bins(name: str, column: pd.Series) -> Bins:

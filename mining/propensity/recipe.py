@@ -23,6 +23,7 @@ SETTINGS: dict[str, Any] = {
     "random_state": 0,
 }
 
+_MOST_VALUES = 255
 _BATCH_ROWS = 50_000
 # OpenMP's threads spin while they wait, which makes small trees many times slower on a busy machine.
 _pools = ThreadpoolController()
@@ -43,10 +44,21 @@ class Ranker:
 def fit_ranker(features: pd.DataFrame, outcomes: np.ndarray, weights: np.ndarray) -> Ranker:
     codes = CategoryCodes().fit(features)
     matrix = codes.transform(features)
-    matrix[:, np.isnan(matrix).all(axis=0)] = 0  # scikit-learn cannot bin a column with no values
+    for column in matrix.T:
+        _coarsen(column)
     trees = HistGradientBoostingClassifier(categorical_features=codes.sizes_ > 0, **SETTINGS)
     with _pools.limit(limits=1):
         return Ranker(codes, trees.fit(matrix, outcomes, sample_weight=weights))
+
+
+def _coarsen(column: np.ndarray) -> None:
+    """Leave scikit-learn nothing to bin: it sorts a weighted column once for each bin, and fails on an empty one."""
+    known = ~np.isnan(column)
+    if not known.any():
+        column[:] = 0
+    elif len(np.unique(column[known])) > _MOST_VALUES:
+        kept = np.unique(np.quantile(column[known], (np.arange(_MOST_VALUES) + 0.5) / _MOST_VALUES, method="nearest"))
+        column[known] = kept[np.searchsorted((kept[1:] + kept[:-1]) / 2, column[known])]
 
 
 def fit_slope(log_odds: np.ndarray, outcomes: np.ndarray, periods: np.ndarray) -> float:

@@ -90,7 +90,7 @@ class Setup:
 def with_inputs(fact: Fact, names: Iterable[str]) -> list[Field]:
     """The named fields and all that they are derived from, each after its inputs."""
     wanted = set(names)
-    for field in reversed(fact.fields.values()):
+    for field in reversed(list(fact.fields.values())):
         if field.name in wanted:
             wanted.update(names_in(field.column.sql, fact.fields))
     return [field for field in fact.fields.values() if field.name in wanted]

@@ -20,6 +20,8 @@ _FEWEST_OF_A_CLASS = 5
 _TEST_MONTHS = 3
 _AMPLE_TEST_ROWS = 1000
 _QUICK_FORGETTING = 30
+_TIE = 0.005
+"""AUCs this close are equal. The challenger then wins, since it goes on to learn from the test rows too."""
 
 
 class TooLittleData(DataError):
@@ -82,7 +84,7 @@ def try_challenger(sample: Sample, source: Contacts, champion: Fitted | None) ->
         slope=fit_slope(scores, test.outcomes, test.months),
         metrics={**metrics, "champion_auc": rival, "test_rows": len(test), "tested_on": how},
         deciles=[float(tenth.mean()) for tenth in np.array_split(ranked, 10) if len(tenth)],
-        wins=rival is None or metrics["auc"] >= rival,
+        wins=rival is None or metrics["auc"] >= rival - _TIE,
     )
 
 
