@@ -1,0 +1,149 @@
+"""16 clients on `mart serve`: alone, beside a slow query, and while a night's load publishes."""
+
+import argparse
+import asyncio
+import json
+import os
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Awaitable
+from pathlib import Path
+from urllib.parse import urlencode
+
+from harness import MART, machine, markdown_table, progress, sample_files, time_process
+
+CLIENTS = 16
+QUERIES = 300
+SECRET = "benchmark"
+SLOW = "select client_id, median(duration), count(distinct day) from contacts, range(1000) group by all limit 1"
+TIMES = ["year", "quarter", "month", None]
+ATTRIBUTES = ["job", "marital", "education", "housing", "loan", "channel", "poutcome", "age_band", "balance_band"]
+SLICES = ["job=student", "marital=single", "housing=yes", "loan=no", "education=tertiary"]
+
+
+class Client:
+    """As little HTTP as will do, since the clients share the server's cores."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.reader, self.writer = reader, writer
+
+    @classmethod
+    async def connect(cls, port: int) -> "Client":
+        return cls(*await asyncio.open_connection("127.0.0.1", port))
+
+    def send(self, path: str, body: str = "") -> None:
+        head = f"Host: localhost\r\nAuthorization: Bearer {SECRET}\r\nContent-Length: {len(body)}"
+        self.writer.write(f"{'POST' if body else 'GET'} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}".encode())
+
+    async def get(self, path: str) -> bytes | None:
+        """The body, or None for an error."""
+        self.send(path)
+        head = await self.reader.readuntil(b"\r\n\r\n")
+        body = await self.reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
+        return body if head.startswith(b"HTTP/1.1 200") else None
+
+
+async def cuboid_queries(client: Client) -> list[str]:
+    """Different queries of up to a calendar level, an attribute and a slice, each answered from a cuboid."""
+    draw, found = random.Random(0), set()
+    for _ in range(QUERIES * 10):
+        levels = [("by", level) for level in (draw.choice(TIMES), draw.choice(ATTRIBUTES)) if level]
+        query = urlencode(levels + [("slice", draw.choice(SLICES))] * draw.randrange(2))
+        if len(found) < QUERIES and query not in found:
+            plan = json.loads(await client.get(f"/api/view?{query}"))["plan"]
+            found |= set() if "fact rows" in plan else {query}
+    return [f"/api/cube?{query}" for query in sorted(found)]
+
+
+async def phase(name: str, port: int, paths: list[str], meanwhile: Awaitable[object]) -> list[object]:
+    """Each client asks again as soon as it is answered. An answer must equal the one before or after the phase."""
+    referee = await Client.connect(port)
+    before = {path: await referee.get(path) for path in paths}
+    times: list[float] = []
+    changed: list[tuple[str, bytes | None]] = []
+    running = asyncio.ensure_future(meanwhile)
+
+    async def keep_asking(seed: int) -> None:
+        client, draw = await Client.connect(port), random.Random(seed)
+        while not running.done():
+            path, start = draw.choice(paths), time.perf_counter()
+            body = await client.get(path)
+            times.append(time.perf_counter() - start)
+            changed.extend([(path, body)] * (body is None or body != before[path]))
+        client.writer.close()
+
+    start = time.perf_counter()
+    await asyncio.gather(running, *map(keep_asking, range(CLIENTS)))
+    seconds = time.perf_counter() - start
+    after = {path: await referee.get(path) for path in paths}
+    errors = sum(body is None for _, body in changed)
+    mixed = sum(body not in (None, after[path]) for path, body in changed)
+    cuts = statistics.quantiles(times, n=100)
+    spread = [f"{value * 1000:.0f}" for value in (cuts[49], cuts[94], max(times))]
+    progress(f"{name}: {len(changed) - errors - mixed:,} of {len(times):,} answers came from a new generation")
+    return [name, f"{seconds:.0f}", f"{len(times) / seconds:.0f}", *spread, errors, mixed]
+
+
+async def measure(port: int, folder: Path, night: list[Path], seconds: float) -> list[list[object]]:
+    async def slow_query() -> None:
+        client = await Client.connect(port)
+        client.send("/api/sql", json.dumps({"sql": SLOW}))
+        try:
+            await asyncio.wait_for(client.reader.read(1), seconds)
+        except TimeoutError:
+            client.writer.close()
+        else:
+            raise SystemExit("The slow query ended early.")
+
+    async def load() -> None:
+        await asyncio.to_thread(time_process, [*MART, "-C", folder, "load", *night])
+        await asyncio.sleep(1)
+
+    paths = await cuboid_queries(await Client.connect(port))
+    progress(f"{len(paths)} different queries")
+    return [
+        await phase("Nothing", port, paths, asyncio.sleep(seconds)),
+        await phase("One slow query", port, paths, slow_query()),
+        await phase("A night's load, which publishes", port, paths, load()),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="a folder for the feeds and the mart")
+    parser.add_argument("--clients", type=int, default=1_000_000)
+    parser.add_argument("--contacts", type=int, default=10_000_000)
+    parser.add_argument("--seconds", type=float, default=10)
+    parser.add_argument("--mart", type=Path, help="a mart to copy, in place of generating one; needs --night")
+    parser.add_argument("--night", type=Path, nargs="+", help="files that it has not loaded")
+    options = parser.parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=options.work) as scratch:
+        folder, night = Path(scratch) / "mart", options.night
+        if options.mart:
+            shutil.copytree(options.mart, folder, symlinks=True)
+        else:
+            sizes = ("--clients", options.clients, "--contacts", options.contacts, "--nights", 2)
+            clients, next_clients, contacts, next_contacts = sample_files(options.work, *sizes)
+            folder.mkdir()
+            time_process([*MART, "-C", folder, "load", clients, contacts])
+            night = [next_clients, next_contacts]
+        command = [*MART, "-C", folder, "serve", "--port", "0", "--mysql-port", "0"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, env=os.environ | {"MART_TOKEN": SECRET}) as server:
+            try:
+                port = int(re.search(rb":(\d+)/", server.stderr.readline())[1])
+                rows = asyncio.run(measure(port, folder, night, options.seconds))
+            finally:
+                server.terminate()
+    headings = ["Running beside them", "Seconds", "Queries a second", "Median ms", "95% ms", "Longest ms"]
+    print(markdown_table([*headings, "Errors", "Mixed"], rows))
+    print(f"\n{machine()}")
+
+
+if __name__ == "__main__":
+    main()

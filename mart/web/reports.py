@@ -1,0 +1,83 @@
+"""The explorer's pages of loads and of models."""
+
+from dataclasses import replace
+
+from mart.mining import tables
+from mart.nightly import recent_runs
+from mart.web.answers import Answer, written
+from mart.web.grids import Json, grid, page_body
+from mart.web.guard import Scope
+from warehouse.database import scalar
+from warehouse.table import Column, Table
+
+_RECENT = 200
+_SEGMENTED = 20_000
+_COMPARED = 1_000
+
+
+def loads(scope: Scope, file: int | None, offset: int) -> bytes:
+    files = scope.read(f"""
+        SELECT file_id, strftime("at", '%Y-%m-%d %H:%M') AS loaded_at_utc, parse_filename(path) AS file, source,
+               CASE WHEN is_replaced THEN 'replaced' ELSE 'loaded' END AS status,
+               rows_read AS read, rows_loaded AS loaded, rows_unchanged AS unchanged, rows_set_aside AS rejected
+        FROM loaded_files LEFT JOIN meta.log USING (generation) ORDER BY file_id DESC LIMIT {_RECENT}""")
+    changes = scope.read(f"""
+        SELECT generation, strftime("at", '%Y-%m-%d %H:%M') AS published_at_utc, action, summary
+        FROM meta.log ORDER BY generation DESC LIMIT {_RECENT}""")
+    counts = tuple(Column(column.name, "#,##0" if column.type == "BIGINT" else None) for column in files.columns)
+    content = {
+        "files": grid(Table(counts, files.rows)),
+        "changes": grid(changes),
+        "rejected": _rejected(scope, file, offset),
+    }
+    runs = recent_runs(scope.folder, _RECENT)
+    return page_body(scope.snapshot, content | {"runs": grid(replace(runs, rows=runs.rows[::-1]))})
+
+
+def _rejected(scope: Scope, file: int | None, offset: int) -> Json:
+    rows = "rejected_rows" if file is None else f"rejected_rows WHERE file_id = {file}"
+    page = scope.read(f"""
+        SELECT parse_filename(file) AS file, line, "column", value, reason
+        FROM {rows} ORDER BY file_id DESC, line, "column" LIMIT {_RECENT} OFFSET {offset}""")
+    return grid(page, size=_RECENT) | {
+        "offset": offset,
+        "total": scalar(scope.snapshot.con, f"SELECT count(*) FROM {rows}"),
+    }
+
+
+def models(scope: Scope) -> bytes:
+    store = scope.store
+    configured = "target" in scope.snapshot.model.section("mining")
+    content = {
+        "champion": tables.champion_summary(store),
+        "configured": configured,
+        "quality": grid(tables.models_table(store)),
+        "lift": grid(tables.lift_table(store)),
+        "importance": grid(tables.importance_table(store)),
+        "drift": grid(tables.drift_table(store)),
+        "calls": grid(tables.call_list_table(store)) if configured else None,
+    }
+    return page_body(scope.snapshot, content)
+
+
+def call_list(scope: Scope, top: int | None, format: str) -> Answer:
+    """With names and phone numbers, which the page leaves out."""
+    table = scope.bounded(tables.call_list_table(scope.store, top or scope.settings.rows + 1, private=True))
+    return written(table, format), table.notes
+
+
+def segments(scope: Scope) -> bytes:
+    """What `mart mine cluster` finds, on a sample if the members are many."""
+    import numpy as np
+
+    from mart.datasets import Source, load_dataset
+    from mining.clustering import Settings, segment
+    from mining.clustering.descriptions import segment_table
+
+    dataset = load_dataset(Source(scope.folder), clients=True)
+    notes = []
+    if len(dataset) > _SEGMENTED:
+        notes.append(f"These describe a random {_SEGMENTED:,} of {len(dataset):,}. `mart mine cluster` takes them all.")
+        dataset = dataset.take(np.sort(np.random.default_rng(0).choice(len(dataset), _SEGMENTED, replace=False)))
+    table = segment_table(segment(dataset, settings=Settings(sample=_COMPARED)))
+    return page_body(scope.snapshot, {"segments": grid(replace(table, notes=(*notes, *table.notes)))})
