@@ -24,6 +24,7 @@ _FACT_ROW_COST = 1.5  # a fact row has joins to go through
 _TABLE_ROWS = 50_000  # each cuboid costs a load a pass over its facts, so the budget allows one for this many rows
 _FEWEST_TABLES, _MOST_TABLES = 8, 48
 _LEAST_GAIN = 0.002
+_STEPS = 8  # of search for each cuboid; among many levels alike it would otherwise never end
 
 
 class Chooser:
@@ -73,23 +74,26 @@ class Chooser:
         for mask in (*(shape for shape, _ in self._shapes.most_common(_SEEDS)), self._mask(self._levels)):
             offer(mask | self._constant)
         chosen: list[Levels] = []
-        explored, sampled = set(), set()
+        explored: set[int] = set()
+        sampled: set[int] = set()
         # A benefit only falls as cuboids are taken, so one that still leads when brought up to date is the best.
         while heap and len(chosen) < tables:
-            _, mask = heapq.heappop(heap)
+            last_score, mask = heapq.heappop(heap)
             gain = benefit(mask)
             if gain < _LEAST_GAIN or sizes[mask] > left:
                 continue
             score = -gain / (sizes[mask] + charge)
-            if heap and score > heap[0][0]:
+            if heap and score > heap[0][0] and last_score != -math.inf:
                 pass
-            elif mask not in explored:
+            elif mask not in explored and len(explored) < _STEPS * (len(chosen) + 2):
                 explored.add(mask)
                 for neighbour in self._neighbours(mask):
                     offer(neighbour)
             elif mask not in sampled:
                 sampled.add(mask)
                 sizes[mask] = self._sizes.sampled(mask)
+                if len(sampled) > _STEPS * (len(chosen) + 1):
+                    score = -math.inf
             else:
                 covered = self._covered(mask)
                 costs[covered] = np.minimum(costs[covered], self._cost(sizes[mask]))

@@ -45,6 +45,8 @@ class Sizes:
         cells = 1.0
         for place, bit in enumerate(ordered):
             cells *= min([self.members[bit], *(self._within(bit, other) for other in ordered[:place])])
+            if cells > self.rows * 1000:
+                break
         # Real data is skewed, and fills its cells more slowly than uniform data would.
         return float(cells / (1 + math.sqrt(cells / self.rows)) ** 2)
 
