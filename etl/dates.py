@@ -39,10 +39,8 @@ def _fill_calendar(con: Connection, model: Model, keys: set[int]) -> None:
     if years := [key // 10000 for key in keys if key >= 10000]:
         days = f"range(DATE '{min(years)}-01-01', DATE '{max(years) + 1}-01-01', INTERVAL 1 DAY) AS days(moment)"
         wanted += f" UNION ALL SELECT {calendar.key_sql('moment')} FROM {days}"
-    if scalar(
-        con,
-        f"SELECT count(*) FROM ({wanted}) AS a FULL JOIN dim_date AS b USING (date_key) WHERE a.date_key IS NULL OR b.date_key IS NULL",
-    ):
+    both = f"({wanted}) AS new FULL JOIN dim_date AS old USING (date_key)"
+    if scalar(con, f"SELECT count(*) FROM {both} WHERE new.date_key IS NULL OR old.date_key IS NULL"):
         con.execute(
             f"DELETE FROM dim_date; INSERT INTO dim_date {calendar.rows_sql(f'({wanted})', model.fiscal_year_starts)}"
         )

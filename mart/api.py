@@ -1,6 +1,7 @@
 """The public Python API. Each method imports what it needs, so that a query starts quickly."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,20 @@ class Mart:
 
         return MdxResult(self.store, text)
 
+    def materialize(self, **options: Any) -> Result:
+        """Choose the cuboids: `full=True`, `none=True`, `cuboids=["month,job"]`, or with no option, automatically."""
+        from mart.materializing import materialize
+
+        return Result(materialize(self.store, **options))
+
+    def train(self) -> Result:
+        """Train a model on the mart's extract, as `mart mine train` does. Returns the kept models."""
+        from mart.mining.champion import train
+        from mart.mining.tables import models_table
+
+        notes = train(self.store).notes
+        return Result(replace(models_table(self.store), notes=notes))
+
     def status(self) -> Result:
         from mart.overview import status
 
@@ -76,7 +91,7 @@ class Mart:
         return undo(self.store, to)
 
     def forget(self, *key: str, dimension: str | None = None) -> list[Path]:
-        """Erase a member's identity from every generation. Returns the files outside the database that still hold it."""
+        """Erase a member's identity from every generation. Returns the other files that still hold it."""
         from mart.forgetting import forget
 
         return forget(self.store, key, dimension)
@@ -87,11 +102,17 @@ def open(folder: Path | str = ".") -> Mart:
     return Mart(folder)
 
 
-def init(folder: Path | str = ".", template: Path | str = "bank") -> Mart:
-    """Start an empty mart from a built-in template or a model file."""
-    from mart.templates import template_text
+def init(
+    folder: Path | str = ".",
+    template: Path | str = "bank",
+    *,
+    from_file: Path | str | None = None,
+    **reading: str | None,
+) -> Mart:
+    """Start an empty mart from a built-in template, a model file, or a model drafted `from_file` of data."""
+    from mart.templates import drafted_text, template_text
 
-    return start(Mart(folder), template_text(template))
+    return start(Mart(folder), drafted_text(from_file, **reading) if from_file else template_text(template))
 
 
 def start(mart: Mart, model_text: str) -> Mart:

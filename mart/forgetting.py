@@ -56,7 +56,7 @@ def _dimension(model: Model, name: str | None) -> Dimension:
     candidates = people or list(model.dimensions.values())
     if name is None and len(candidates) == 1:
         return candidates[0]
-    if name not in model.dimensions:
+    if name is None or name not in model.dimensions:
         raise MartError(f"Say which dimension with --dimension. {suggest(name or '', model.dimensions)}")
     return model.dimensions[name]
 

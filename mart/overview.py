@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from mart.mining.tables import champion_summary
+from mart.nightly import recent_runs
 from mart.store import Store
 from olap.inventory import inventory
 from olap.members import key_text, members
@@ -26,12 +28,21 @@ def status(store: Store) -> Table:
         ("generation", f"{snapshot.generation}, published {log[-1].at:%Y-%m-%d %H:%M} UTC"),
         ("file", f"{store.generations.link} ({size:,.1f} MB, format {snapshot.state['format_version']})"),
         *_contents(snapshot),
+        ("champion", champion_summary(store) or "none yet"),
         ("kept generations", ", ".join(map(str, store.generations.kept()))),
     ]
     for entry in reversed(log[-_CHANGES_SHOWN:]):
-        summary = entry.summary if len(entry.summary) <= _LONGEST_SUMMARY else f"{entry.summary[:_LONGEST_SUMMARY]}…"
-        rows.append((f"generation {entry.generation}", f"{entry.at:%Y-%m-%d %H:%M} {entry.action}: {summary}"))
+        change = f"{entry.at:%Y-%m-%d %H:%M} {entry.action}: {entry.summary}"
+        rows.append((f"generation {entry.generation}", _shortened(change)))
+    runs = recent_runs(store.folder)
+    for run in (dict(zip(runs.names, row, strict=True)) for row in reversed(runs.rows)):
+        outcome = f"{run['status']}: {run['files']} files, {run['rows']:,} rows. {run['remark'] or ''}"
+        rows.append((f"nightly {run['started_at_utc']}", _shortened(outcome.strip())))
     return Table.of(["item", "value"], rows)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_SUMMARY else f"{text[:_LONGEST_SUMMARY]}…"
 
 
 def _contents(snapshot: Snapshot) -> Iterator[Row]:

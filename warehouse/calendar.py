@@ -43,7 +43,7 @@ def levels(grain: str, fiscal: bool) -> tuple[list[Column], list[Hierarchy]]:
         for name in names
     ]
     chains = {"time": GRAINS, "fiscal": ("fiscal_year", "fiscal_quarter", "fiscal_month")}
-    chains |= {name: (name,) for name in ("week", *cycles)}  # type: ignore[misc]
+    chains |= {name: (name,) for name in ("week", *cycles)}
     hierarchies = []
     for name, chain in chains.items():
         if present := tuple(level for level in chain if level in names):

@@ -37,7 +37,8 @@ def rebuild_trees(con: Connection, dimension: Dimension) -> None:
 
 def _unreachable(con: Connection, dimension: Dimension, column: str) -> DataError:
     parents = dict(fetch(con, "SELECT member, parent FROM parents ANTI JOIN lineages USING (member) ORDER BY member"))
-    member, trail = next(iter(parents)), {}
+    member = next(iter(parents))
+    trail: dict[object, None] = {}
     while member in parents and member not in trail:
         trail[member] = None
         member = parents[member]

@@ -174,7 +174,7 @@ def test_rejects_are_set_aside_and_the_counts_add_up(tmp_path):
     [path] = write(tmp_path, bad=BAD)
     [row] = records("-C", tmp_path, "load", path, "--max-rejects", 2)
     assert [row[count] for count in ("read", "loaded", "unchanged", "set_aside")] == ["4", "1", "1", "2"]
-    found = mart.open(tmp_path).sql('SELECT line, "column", value, row[\'contact_id\'] FROM rejected_rows ORDER BY ALL')
+    found = mart.open(tmp_path).sql("SELECT line, \"column\", value, row['contact_id'] FROM rejected_rows ORDER BY ALL")
     assert found.rows() == [
         (4, "duration", "12.75", "c2"),
         (5, "client_id", "", "c3"),

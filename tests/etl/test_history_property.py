@@ -43,7 +43,9 @@ def random_files(rng):
     """(date, is_snapshot, member rows, event rows) for each of several nights."""
 
     def values():
-        return tuple(rng.choice(options) for options in ([1, 2], ["p", "q", None], ["a", "b", None], [1, 2], [1, 3, None]))
+        return tuple(
+            rng.choice(options) for options in ([1, 2], ["p", "q", None], ["a", "b", None], [1, 2], [1, 3, None])
+        )
 
     said, files = defaultdict(list), []
     for date in sorted(rng.sample(range(10, 90, 5), rng.randint(3, 5))):

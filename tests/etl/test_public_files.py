@@ -110,4 +110,6 @@ def test_files_as_others_saved_them(tmp_path, name, outcome):
             built.load(BANK / name)
     else:
         built.load(BANK / name)
-        assert built.sql("SELECT count(*), count_if(subscribed), count(DISTINCT year) FROM contacts").rows() == [outcome]
+        assert built.sql("SELECT count(*), count_if(subscribed), count(DISTINCT year) FROM contacts").rows() == [
+            outcome
+        ]

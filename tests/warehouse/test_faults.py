@@ -51,8 +51,16 @@ def contacts(folder):
 
 def test_a_kill_at_any_step_leaves_the_old_mart_or_the_new_and_readers_unharmed(folder, nights):
     stop = folder / "stop"
-    reader = subprocess.Popen([sys.executable, "-c", READER, folder / "mart.duckdb", stop], stdout=subprocess.PIPE, text=True)
-    steps = ["draft", "draft/mart.duckdb", "draft/mart.duckdb.wal", "generations/000002", "generations/000002/mart.duckdb"]
+    reader = subprocess.Popen(
+        [sys.executable, "-c", READER, folder / "mart.duckdb", stop], stdout=subprocess.PIPE, text=True
+    )
+    steps = [
+        "draft",
+        "draft/mart.duckdb",
+        "draft/mart.duckdb.wal",
+        "generations/000002",
+        "generations/000002/mart.duckdb",
+    ]
     try:
         for step in steps:
             shutil.rmtree(folder / ".mart" / "draft", ignore_errors=True)
@@ -74,7 +82,12 @@ def test_a_kill_at_any_step_leaves_the_old_mart_or_the_new_and_readers_unharmed(
 
 def test_a_write_that_runs_out_of_room_changes_nothing(folder, nights):
     for room in (10_000, (folder / "mart.duckdb").stat().st_size + 1):
-        load = start(folder, "load", *nights[1], preexec_fn=lambda room=room: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+        load = start(
+            folder,
+            "load",
+            *nights[1],
+            preexec_fn=lambda room=room: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        )
         _, errors = load.communicate()
         assert (load.returncode, "Traceback" in errors) == (1, False), errors
         assert contacts(folder) == 2_000
@@ -98,7 +111,9 @@ def test_an_open_connection_keeps_its_generation_while_the_api_moves_on(folder, 
     with duckdb.connect(folder / "mart.duckdb", read_only=True) as con:
         assert contacts(folder) == 2_000
         built.load(*nights[1])
-        assert con.execute("SELECT generation, (SELECT count(*) FROM contacts) FROM mart_info").fetchall() == [(1, 2_000)]
+        assert con.execute("SELECT generation, (SELECT count(*) FROM contacts) FROM mart_info").fetchall() == [
+            (1, 2_000)
+        ]
         assert contacts(folder) == 2_100
 
 
