@@ -26,6 +26,8 @@ class Delivery:
     digest: str
     dated: datetime | None
     options: LoadOptions
+    is_pulled: bool = False
+    """Whether the rows came from a database."""
     file_id: int = 0
     report: FileReport = field(init=False)
 
@@ -38,7 +40,7 @@ class Delivery:
 
     @property
     def stem(self) -> str:
-        return re.sub(r"(\.[A-Za-z]\w*)+$", "", self.path.name)
+        return stem_of(self.path)
 
     @property
     def as_of(self) -> datetime:
@@ -67,6 +69,10 @@ class Delivery:
         return column in self.match.places or column in self.match.source.set
 
 
+def stem_of(path: Path) -> str:
+    return re.sub(r"(\.[A-Za-z]\w*)+$", "", path.name)
+
+
 def id_prefix(file_id: int) -> str:
     """What the ids that are made up for a file's rows start with."""
     return f"~{file_id}-"
@@ -92,6 +98,8 @@ def digest_of(path: Path) -> str:
 
 def is_loaded(con: Connection, delivery: Delivery) -> bool:
     """The same bytes under a new date are news, since they may undo a change; without ids they are the same calls."""
+    if delivery.is_pulled:
+        return delivery.report.status != "loaded"
     tests = [f"digest = {literal(content_id(delivery))}", f"source = {literal(delivery.match.source.name)}"]
     if delivery.dated and not delivery.is_keyless:
         tests.append(f"as_of = {literal(delivery.dated)}")
@@ -110,9 +118,10 @@ def content_id(delivery: Delivery) -> str:
 def enter(con: Connection, delivery: Delivery, generation: int) -> None:
     delivery.file_id = scalar(con, "SELECT coalesce(max(file_id), 0) + 1 FROM loaded_files")
     source = delivery.match.source
+    origin = f"database:{source.name}" if delivery.is_pulled else str(delivery.path.absolute())
     row = (
         *(delivery.file_id, generation, source.name, [table.name for table in source.into]),
-        *(str(delivery.path.absolute()), delivery.stem, content_id(delivery), delivery.as_of),
+        *(origin, delivery.stem, content_id(delivery), delivery.as_of),
         *(delivery.is_snapshot, delivery.is_unstamped, delivery.is_keyless, False, 0, 0, 0, 0),
     )
     con.execute(f"INSERT INTO loaded_files VALUES ({literals(row)})")

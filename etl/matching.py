@@ -41,11 +41,10 @@ def match_file(con: Connection, model: Model, path: Path, options: LoadOptions, 
         raise NoSource(f"{path} matches no source's `files` pattern. Rename it, or say which it is with --source.")
 
     known = frozenset(h for source in candidates for column in _wanted(source) for h in _headers(source, column.name))
-    given = {key: value for key, value in vars(options.reading).items() if value is not None}
     tables: dict[ReadOptions, RawTable | DataError] = {}
     matches = []
     for source in candidates:
-        reading = ReadOptions(**{**source.read_options, **given})
+        reading = _reading(source, options)
         if reading not in tables:
             try:
                 tables[reading] = open_table(con, path, reading, scratch, known)
@@ -61,14 +60,34 @@ def match_file(con: Connection, model: Model, path: Path, options: LoadOptions, 
     if named or not fitting:
         unread = next((error for error in tables.values() if isinstance(error, DataError)), None)
         raise unread or _refusal([match for match in matches if _missing(match)], claimed=bool(named))
-    most = max(len(match.places) for match in fitting)
-    best, *rivals = (match for match in fitting if len(match.places) == most)
+    best, *rivals = (match for match in fitting if _fit(match) == max(map(_fit, fitting)))
     if rivals:
         raise DataError(
             f"{path} has the columns of both {best.source.name} and {rivals[0].source.name}. Say which it is with "
             "--source, or give those sources `files` patterns in mart.toml."
         )
     return [_without_repeats(best)]
+
+
+def match_table(source: Source, table: RawTable, options: LoadOptions) -> Match:
+    """Rows whose source is known."""
+    match = _match(source, table, _reading(source, options))
+    if _missing(match):
+        raise _refusal([match], claimed=True)
+    return _without_repeats(match)
+
+
+def _reading(source: Source, options: LoadOptions) -> ReadOptions:
+    given = {key: value for key, value in vars(options.reading).items() if value is not None}
+    return ReadOptions(**{**source.read_options, **given})
+
+
+def _fit(match: Match) -> tuple[int, int, bool]:
+    """Of two sources with as many columns, one that lists other headers than the file's is the worse fit."""
+    source, headers = match.source, match.table.columns
+    listed = [name for name in match.places if name in source.headers]
+    strays = sum(normal_header(headers[match.places[name]]) not in _headers(source, name)[:-1] for name in listed)
+    return len(match.places), -strays, source.database is None
 
 
 def _date_parts(source: Source) -> dict[str, tuple[Column, str]]:
@@ -101,10 +120,15 @@ def _headers(source: Source, name: str) -> list[str]:
 
 def _match(source: Source, table: RawTable, reading: ReadOptions) -> Match:
     headers = [normal_header(header) for header in table.columns]
-    places, columns = {}, []
+    places: dict[str, int] = {}
+    columns = []
     for column in _wanted(source):
-        if found := next((header for header in _headers(source, column.name) if header in headers), None):
-            places[column.name] = headers.index(found)
+        # Headers that differ only in their punctuation, or not at all, go to the columns that spell them out, in turn.
+        spelt = source.headers.get(column.name, ())
+        exact = [place for text in spelt for place, header in enumerate(table.columns) if header == text]
+        alike = [headers.index(header) for header in _headers(source, column.name) if header and header in headers]
+        if found := [place for place in exact if place not in places.values()] or alike:
+            places[column.name] = found[0]
             columns.append(replace(column, values={**column.values, **source.values.get(column.name, {})}))
     return Match(source, table, reading, places, tuple(columns))
 
@@ -115,8 +139,9 @@ def _missing(match: Match) -> list[str]:
 
 def _without_repeats(match: Match) -> Match:
     headers = [normal_header(header) for header in match.table.columns]
+    unused = {header for place, header in enumerate(headers) if header and place not in match.places.values()}
     for place in match.places.values():
-        if headers.count(headers[place]) > 1:
+        if headers[place] in unused:
             raise DataError(f"{match.table.name} has two columns named '{match.table.columns[place]}'. Remove one.")
     return match
 

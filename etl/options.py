@@ -20,6 +20,8 @@ class LoadOptions:
     """append or replace, in place of the source's policy for files without ids."""
     max_rejects: int = 0
     source: str | None = None
+    full: bool = False
+    """Whether database sources are read from their start, not from their watermarks."""
     reading: ReadOptions = field(default_factory=ReadOptions)
     progress: Callable[[str], None] = lambda _: None
 

@@ -11,8 +11,8 @@ from etl.readers import ReadOptions
 from mart.store import LOCK_WAIT_SECONDS, MODEL_FILE, Store
 from mart.templates import DEFAULT_TEMPLATE, template_text
 from olap.cuboids import refresh
-from warehouse.errors import DataError
-from warehouse.model import Model, parse_model
+from warehouse.errors import DataError, suggest
+from warehouse.model import Model, Source, parse_model
 
 
 def load(
@@ -26,14 +26,18 @@ def load(
     replace: bool = False,
     max_rejects: int = 0,
     source: str | None = None,
+    pull: Sequence[str] = (),
+    full: bool = False,
     wait: float = LOCK_WAIT_SECONDS,
     progress: Callable[[str], None] = lambda _: None,
     **reading: str | None,
 ) -> LoadReport:
+    """`pull` names database sources, as may a path that does not exist. With neither, they are all read."""
     if append and replace:
         raise DataError("Choose one of append and replace.")
     is_first = not (store.folder / MODEL_FILE).exists() and store.generations.published() is None
     model = parse_model(template_text(DEFAULT_TEMPLATE)) if is_first else store.model()
+    files, pulled = _files_and_databases(model, paths, source, pull)
     with store.change("load", model=model, wait=wait) as change:
         options = LoadOptions(
             now=datetime.now(ZoneInfo(model.timezone)).replace(tzinfo=None),
@@ -43,11 +47,12 @@ def load(
             repeat="append" if append else "replace" if replace else None,
             max_rejects=max_rejects,
             source=source,
+            full=full,
             reading=ReadOptions(**reading),
             progress=progress,
         )
         job = Load(change.draft, model, options)
-        job.run(paths)
+        job.run(files, pulled)
         change.draft.discard = not job.report.changed
         change.draft.summary = ", ".join(dict.fromkeys(f.path.name for f in job.report.files if f.status == "loaded"))
         if job.report.changed:
@@ -59,6 +64,21 @@ def load(
             (store.folder / MODEL_FILE).write_text(model.text, encoding="utf-8")
             job.report.notes.insert(0, f"Started {MODEL_FILE} from the {DEFAULT_TEMPLATE} template.")
     return job.report
+
+
+def _files_and_databases(
+    model: Model, paths: Sequence[Path | str], source: str | None, pull: Sequence[str]
+) -> tuple[list[Path | str], list[Source]]:
+    databases = model.databases
+    files = [path for path in paths if str(path) not in databases or Path(path).exists()]
+    names = [*pull, *(str(path) for path in paths if path not in files)]
+    if not (files or names):
+        names = [source] if source else list(databases)
+    if not (files or names):
+        raise DataError(f"Name the files or folders to load: {MODEL_FILE} has no database source to pull.")
+    if unknown := [name for name in names if name not in databases]:
+        raise DataError(f"The model has no database source '{unknown[0]}'. {suggest(unknown[0], databases)}")
+    return files, [databases[name] for name in dict.fromkeys(names)]
 
 
 def _moment(given: date | str, model: Model) -> datetime:

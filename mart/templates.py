@@ -16,3 +16,11 @@ def template_text(template: Path | str) -> str:
     if not path.is_file():
         raise ModelError(f"'{template}' is neither a template nor a file. {suggest(str(template), built_in)}")
     return read_model_text(path)
+
+
+def drafted_text(data_file: Path | str, **reading: str | None) -> str:
+    """A model that fits a flat file. `reading` is as for a load."""
+    from etl.drafting import draft_model
+    from etl.readers import ReadOptions
+
+    return draft_model(Path(data_file), ReadOptions(**reading))

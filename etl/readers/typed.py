@@ -33,8 +33,12 @@ def read_frame(path: Path | str, options: ReadOptions = ReadOptions()) -> "pd.Da
 
 def typed_table(con: Connection, path: Path, options: ReadOptions, scratch: Path) -> str:
     """Make a temporary table of a file, with its own column names and inferred types, and return its name."""
+    return with_types(con, open_table(con, path, options, scratch), options)
+
+
+def with_types(con: Connection, raw: RawTable, options: ReadOptions) -> str:
     name = f"file_{next(_serials)}"
-    table = _staged(con, open_table(con, path, options, scratch), f"{name}_raw")
+    table = _staged(con, raw, f"{name}_raw")
     _refuse_units(table)
     blanks = [values.is_blank(f"c{index}", raw_type, "text") for index, raw_type in enumerate(table.types)]
     [empty] = fetch(con, f"SELECT {', '.join(f'bool_and({blank}) IS NOT FALSE' for blank in blanks)} FROM {table.sql}")

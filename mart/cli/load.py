@@ -13,11 +13,12 @@ from mart.cli.context import open_mart
 from mart.cli.output import prints_table
 from mart.cli.reading import reading_options
 from mart.output.display import harmless
+from mart.store import MODEL_FILE
 from warehouse.table import Table
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--as-of", metavar="DATE", help="The files' date. Default: a date in each name, else now.")
 @click.option("--first-year", type=int, metavar="YEAR", help="The first row's year, in a file that has only months.")
 @click.option("--snapshot", is_flag=True, help="The file lists every member: close those that it leaves out.")
@@ -27,15 +28,22 @@ from warehouse.table import Table
 @click.option(
     "--source", metavar="NAME", help="The source in mart.toml that the files are. Default: by name or header."
 )
+@click.option("--full", is_flag=True, help="Read database sources from their start, not from their watermarks.")
 @reading_options
 @prints_table
 @click.pass_context
 def load(ctx: click.Context, paths: tuple[Path, ...], **options: Any) -> Table:
-    """Load files, or folders of them: all or nothing. With no mart.toml, starts one from the bank template."""
+    """Load files, or folders of them: all or nothing. With no mart.toml, starts one from the bank template.
+
+    With no path, pulls the model's database sources; with their names, only those.
+    """
+    mart = open_mart(ctx)
+    if not paths and not ((mart.folder / MODEL_FILE).exists() and mart.store.model().databases):
+        raise click.UsageError(f"Name the files or folders to load: {MODEL_FILE} has no database source to pull.")
     if options["append"] and options["replace"]:
         raise click.UsageError("Choose one of --append and --replace.")
     with _progress() as progress:
-        return open_mart(ctx).load(*paths, progress=progress, **options).table
+        return mart.load(*paths, progress=progress, **options).table
 
 
 @contextmanager

@@ -94,6 +94,11 @@ class Model:
             return cube
         raise QueryError(f"The mart has no cube '{name}'. {suggest(name, self.cubes)}")
 
+    @property
+    def databases(self) -> dict[str, Source]:
+        """The sources that are pulled from a database."""
+        return {name: source for name, source in self.sources.items() if source.database}
+
     def section(self, name: str) -> Section:
         return Section(self.content).child(name)
 

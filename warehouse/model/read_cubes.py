@@ -7,6 +7,8 @@ from warehouse.model.cubes import Cube, Level, title
 from warehouse.model.section import Section
 from warehouse.model.tables import Fact, Measure, names_in
 
+RESERVED_NAMES = ("loaded_files", "rejected_rows", "mart_info")
+"""Tables and views of the mart's own, beside which cubes and lists are kept."""
 _FUNCTIONS = ("count", "distinct", "sum", "min", "max", "avg", "variance", "stddev", "median", "percentile", "formula")
 
 

@@ -15,7 +15,7 @@ from warehouse.model.read_columns import (
 from warehouse.model.section import Section
 from warehouse.model.tables import Bridge, Column, Dimension, MemberList, Reference, names_in
 
-_RESERVED = ("version", "valid_from", "valid_to", "is_current", "applies_from", "applies_to", "is_placeholder")
+RESERVED_COLUMNS = ("version", "valid_from", "valid_to", "is_current", "applies_from", "applies_to", "is_placeholder")
 
 
 def read_dimension(section: Section, earlier: Mapping[str, Dimension]) -> Dimension:
@@ -27,7 +27,7 @@ def read_dimension(section: Section, earlier: Mapping[str, Dimension]) -> Dimens
     columns = with_implied(section, "includes", key_columns(includes, required=False, scd=2 if time else 1), columns)
     columns = with_implied(section, "time", [Column(time, "timestamp")] if time else [], columns)
     columns = with_implied(section, "key", [Column(name, caption=title(name), required=True) for name in key], columns)
-    for name in (*_RESERVED, f"{section.name}_no", f"{section.name}_key"):
+    for name in (*RESERVED_COLUMNS, f"{section.name}_no", f"{section.name}_key"):
         if name in columns:
             raise section.error(
                 "columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias."

@@ -1,7 +1,9 @@
 """Where a model's rows come from, and how their columns are named and spelt there."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 from warehouse.errors import ModelError
@@ -41,6 +43,18 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Database:
+    """A table or a query in another database."""
+
+    url_env: str
+    """The environment variable that holds its URL."""
+    table: str | None
+    query: str | None
+    watermark: str | None
+    overlap: timedelta | int | None
+
+
+@dataclass(frozen=True)
 class Source:
     name: str
     into: tuple[Stored, ...]
@@ -56,6 +70,7 @@ class Source:
     snapshot: bool
     max_closed: float
     read_options: Mapping[str, str]
+    database: Database | None
 
     @property
     def fact(self) -> Fact | None:
@@ -103,9 +118,11 @@ def read_source(section: Section, tables: Mapping[str, Stored]) -> Source:
             for key, choices in _READ_OPTIONS.items()
             if (value := section.choice(key, choices, None) if choices else section.get(key, str, None))
         },
+        database=_read_database(section),
     )
     section.finish()
     _require_keys(section, source)
+    _require_increments(section, source)
     return source
 
 
@@ -121,6 +138,40 @@ def _require_keys(section: Section, source: Source) -> None:
     for column in source.targets.values():
         if column.required and column.name not in given | generated:
             raise ModelError(f"{section.place('columns')} must include {column.name}, which every row needs.")
+
+
+def _read_database(section: Section) -> Database | None:
+    given = [key for key in ("url_env", "table", "query", "watermark", "overlap") if key in section]
+    if not given:
+        return None
+    variable = section.get("url_env", object)
+    if not isinstance(variable, str) or not re.fullmatch(r"[A-Za-z_]\w*", variable):
+        # The value is not repeated, as it may well be the URL itself.
+        raise section.error("url_env", 'is the name of an environment variable, such as "CRM_URL". Put the URL there.')
+    table, query, watermark = (section.get(key, str, None) for key in ("table", "query", "watermark"))
+    if bool(table) == bool(query):
+        raise section.error("", "needs either `table` or `query`.")
+    overlap = section.get("overlap", object, None)
+    if length := re.fullmatch(r"(\d{1,6}) *(second|minute|hour|day|week)s?", str(overlap)):
+        overlap = timedelta(**{f"{length[2]}s": int(length[1])})
+    elif overlap is not None and (type(overlap) is not int or overlap < 0):
+        raise section.error("overlap", 'must be a whole number, or a time such as "30 minutes", "6 hours" or "2 days".')
+    if overlap is not None and not watermark:
+        raise section.error("overlap", "needs a `watermark`.")
+    return Database(variable, table, query, watermark, overlap)
+
+
+def _require_increments(section: Section, source: Source) -> None:
+    """Rows read from a watermark are some of the rows, and some of those come twice."""
+    if not (source.database and source.database.watermark):
+        return
+    if source.snapshot:
+        raise section.error("snapshot", "needs the whole table each time. Remove it, or remove `watermark`.")
+    given = {column.name for column in source.columns} | set(source.set)
+    if (fact := source.fact) and not (fact.key and given.issuperset(fact.key)):
+        raise section.error(
+            "watermark", f"needs facts.{fact.name}.key among its columns, or rows read twice would count twice."
+        )
 
 
 def _read_calendar(section: Section) -> Calendar:

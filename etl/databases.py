@@ -1,0 +1,113 @@
+"""Reading a table or a query from another database, without letting its credentials out."""
+
+import os
+import ssl
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from warehouse.errors import DataError
+from warehouse.model.sources import Database
+from warehouse.sql import literal
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Engine, Select
+
+BATCH_ROWS = 10_000
+SILENCE_SECONDS = 900
+_INSTALL = "pip install 'campaign-mart[databases]'"
+
+
+def read_batches(
+    name: str, database: Database, start: Decimal | str | None
+) -> Iterator[tuple[tuple[str, ...], Sequence[Any]]]:
+    """The headers with each batch of the rows from `start` on; at least once, however few they are."""
+    try:
+        import sqlalchemy  # noqa: F401
+    except ImportError:
+        raise DataError(f"The source {name} is a database. Install the connectors: {_INSTALL}") from None
+    url = _url(name, database.url_env)
+    try:
+        with _engine(url).connect() as connection:
+            streaming = connection.execution_options(yield_per=BATCH_ROWS, postgresql_readonly=True)
+            result = streaming.execute(_select(database, start))
+            headers = tuple(result.keys())
+            yield headers, []
+            for batch in result.partitions():
+                yield headers, batch
+    except ImportError as error:
+        raise DataError(f"The source {name} needs the driver {error.name}. For PostgreSQL: {_INSTALL}") from None
+    except Exception as error:  # Drivers let through errors of sockets, codecs and struct as well as their own.
+        raise DataError(
+            f"The source {name} could not be read, so nothing was loaded: {_reason(error, url)}. "
+            f"Check the database, {database.url_env} and sources.{name} in mart.toml."
+        ) from None
+
+
+def _url(name: str, variable: str) -> "URL":
+    from sqlalchemy import exc, make_url
+
+    text = os.environ.get(variable, "").strip()
+    forms = "postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE"
+    if not text:
+        raise DataError(f"The source {name} needs the environment variable {variable}. Set it to {forms}.")
+    try:
+        url = make_url(text)
+    except (exc.ArgumentError, ValueError):
+        url = None
+    # After a bare @, the rest of a password would pass for the host, which errors name.
+    if url is None or (text.count("@") > 1 and url.get_backend_name() != "sqlite"):
+        raise DataError(f"{variable} is not a database URL. Write {forms}, with %40 for an @ in the password.")
+    return url.set(drivername="postgresql+pg8000") if url.drivername in ("postgres", "postgresql") else url
+
+
+def _engine(url: "URL") -> "Engine":
+    from sqlalchemy import NullPool, create_engine
+
+    arguments: dict[str, Any] = {}
+    if url.get_backend_name() == "sqlite":
+        # Read-only, or a mistyped name would create an empty database.
+        url = url.set(database=Path(url.database or "").absolute().as_uri(), query={"mode": "ro", "uri": "true"})
+    elif url.get_driver_name() == "pg8000":
+        arguments = {"timeout": SILENCE_SECONDS, "ssl_context": _tls(url), "application_name": "mart"}
+        url = url.difference_update_query(["sslmode", "sslrootcert"])
+    return create_engine(url, poolclass=NullPool, connect_args=arguments)
+
+
+def _tls(url: "URL") -> ssl.SSLContext | bool | None:
+    """PostgreSQL's `sslmode`, as pg8000 takes it."""
+    mode, authority = str(url.query.get("sslmode", "prefer")), url.query.get("sslrootcert")
+    unverified = {"disable": False, "allow": None, "prefer": None, "require": True}
+    if mode in unverified and not (mode == "require" and authority):
+        return unverified[mode]
+    context = ssl.create_default_context(cafile=str(authority) if authority else None)
+    context.check_hostname = mode not in ("require", "verify-ca")
+    return context
+
+
+def _select(database: Database, start: Decimal | str | None) -> "Select[Any]":
+    from sqlalchemy import column, literal_column, select, table, text
+
+    rows: Any
+    if database.query:
+        # A colon would start a parameter, and a closing comment would swallow the bracket.
+        rows = text(database.query.strip().rstrip(";").replace(":", r"\:") + "\n").columns().subquery("source")
+    else:
+        schema, _, name = str(database.table).rpartition(".")
+        rows = table(name, schema=schema or None)
+    statement: Select[Any] = select(literal_column("*")).select_from(rows)
+    if start is None:
+        return statement
+    # An untyped literal takes the column's type, so that the column's index serves.
+    watermark: Any = column(str(database.watermark))
+    return statement.where((watermark >= literal_column(literal(start))) | watermark.is_(None))
+
+
+def _reason(error: Exception, url: "URL") -> str:
+    cause = getattr(error, "orig", None) or error
+    detail = cause.args[0] if cause.args else None
+    text = str(detail.get("M") if isinstance(detail, dict) else cause)
+    for secret in filter(None, (url.password, url.username and f'"{url.username}"', url.query.get("password"))):
+        text = text.replace(str(secret), "***")
+    return text.partition("\n")[0].rstrip(".") or "the connection was lost"
