@@ -3,6 +3,7 @@
 Its columns are the query's levels, then GROUPING, then the measures.
 """
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -47,7 +48,9 @@ def compile_plan(snapshot: Snapshot, plan: Plan) -> str:
 def value_sql(cube: Cube, measure: Measure) -> str:
     """A measure over columns named after the base measures. Dividing by zero gives an empty cell."""
     if measure.function != "formula":
-        return f"coalesce({ident(measure.name)}, 0)" if measure.function in ("count", "distinct") else ident(measure.name)
+        return (
+            f"coalesce({ident(measure.name)}, 0)" if measure.function in ("count", "distinct") else ident(measure.name)
+        )
 
     def expand(word: re.Match[str]) -> str:
         part = cube.measures.get(word[0].strip('"').lower())
@@ -181,15 +184,17 @@ class _Selects:
         return self._select(grouped, values, f"(FROM {rows}) JOIN ({periods}) ON {' AND '.join(same) or 'TRUE'}")
 
     def _from_bitmaps(self) -> str:
-        from olap.bitmaps import count_members
+        from olap.bitmaps import count_members, key_type
 
         [measure] = self.scan.measures
         rows = count_members(self.snapshot, self.scan.fact, measure.of, self.query)
         levels = self.query.levels
-        types = [*(self._type(level) for level in levels), "INTEGER", "BIGINT"]
+        types = [*(key_type(self.scan.fact, level) for level in levels), "INTEGER", "BIGINT"]
+        # Each column is one JSON string, which DuckDB parses far faster than a list of literals.
+        texts = [json.dumps([None if row[n] is None else str(row[n]) for row in rows]) for n in range(len(types))]
         lists = [
-            f"unnest(CAST({literal([row[n] for row in rows])} AS {kind}[])) AS {ident(name)}"
-            for n, (name, kind) in enumerate(zip([*levels, GROUPING, measure.name], types, strict=True))
+            f"CAST(unnest(from_json({literal(text)}, '[\"VARCHAR\"]')) AS {kind}) AS {ident(name)}"
+            for name, text, kind in zip([*levels, GROUPING, measure.name], texts, types, strict=True)
         ]
         return f"SELECT {', '.join(lists)}"
 
@@ -214,10 +219,6 @@ class _Selects:
 
     def _kept(self, state: State) -> str:
         return ident(str(inventory(self.snapshot, self.scan.fact.name).column(state)))
-
-    def _type(self, level: str) -> str:
-        field = self.scan.fact.fields[level]
-        return "INTEGER" if field.home == "date" and field.source == "year" else field.column.sql_type
 
     def _level(self, level: str) -> str:
         return level_sql(self.scan.fact, level, self.query.as_is)

@@ -6,7 +6,8 @@ import duckdb
 
 from olap.cuboids import deltas, lattice
 from olap.cuboids.build import build
-from olap.cuboids.choose import Chooser
+from olap.cuboids.choose import choose
+from olap.cuboids.workload import Workload
 from olap.inventory import STATE_KEY, Cuboid, Inventory, inventories
 from olap.states import columns_used
 from warehouse import catalogue
@@ -15,7 +16,7 @@ from warehouse.database import Connection
 from warehouse.errors import QueryError
 from warehouse.model import Fact, Model
 
-_FACTS_PER_CUBOID_ROW = 4
+_FACTS_PER_CUBOID_ROW = 5
 _LEAST_BUDGET = 100_000
 _MOST_BITMAP_MEMBERS = 500
 _MOST_BITMAP_LEVELS = 24
@@ -110,7 +111,7 @@ def _start_afresh(
     if not (rows and levels and (wanted or allowed or (insist and stock.policy == "full"))):
         return stock
 
-    chooser = Chooser(con, fact, levels, rows)
+    workload = Workload(con, fact, levels, rows)
     if stock.policy == "full":
         size = lattice.count_cells(con, fact, levels) if rows > allowed else rows
         if size <= allowed:
@@ -120,13 +121,13 @@ def _start_afresh(
                 f"The full cube of {fact.name} has {size:,} rows at its finest, and the budget is {allowed:,}. "
                 "Raise `cuboid_rows` under [settings] in mart.toml, or name the cuboids that you need with --cuboid."
             )
-    stock.constant_levels = [name for name in levels if chooser.members[name] <= 1]
+    stock.constant_levels = [name for name in levels if workload.members[name] <= 1]
     required = len(wanted)
     if stock.policy in ("auto", "full"):
-        wanted += [cuboid for cuboid in chooser.choose(allowed, wanted) if cuboid not in wanted]
+        wanted += [cuboid for cuboid in choose(workload, allowed, wanted) if cuboid not in wanted]
     if allowed:
-        _plan_bitmaps(fact, stock, chooser.members)
-    sizes = [round(chooser.size(cuboid)) for cuboid in wanted]
+        _plan_bitmaps(fact, stock, workload.members)
+    sizes = [round(workload.size(cuboid)) for cuboid in wanted]
     stock.cuboids = [
         Cuboid(f"cuboid.{fact.name}_{number}", lattice.in_order(fact, cuboid), size, size)
         for number, (cuboid, size) in enumerate(zip(wanted, sizes, strict=True), 1)
@@ -141,7 +142,7 @@ def _start_afresh(
         build(con, fact, stock, stock.cuboids, with_bitmaps=True)
     while len(stock.cuboids) > required and sum(cuboid.rows for cuboid in stock.cuboids) > allowed:
         con.execute(f"DROP TABLE {stock.cuboids.pop().table}")  # the sizes had been estimates
-    stock.gain = chooser.gain((cuboid.levels, cuboid.rows) for cuboid in stock.cuboids)
+    stock.gain = workload.gain((cuboid.levels, cuboid.rows) for cuboid in stock.cuboids)
     return stock
 
 
