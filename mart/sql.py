@@ -8,6 +8,7 @@ from duckdb import DuckDBPyRelation as Relation
 from mart.result import Result
 from mart.store import Store
 from olap.rewrite import rewrite
+from warehouse.database import Connection
 from warehouse.table import Column, Table
 
 
@@ -17,6 +18,7 @@ class SqlResult(Result):
     def __init__(self, store: Store, text: str, *, dialect: str | None = None, use_cuboids: bool = True) -> None:
         self._snapshot = store.snapshot()
         self._rewritten = rewrite(self._snapshot, text, dialect, use_cuboids)
+        self._cursor: Connection | None = None
 
     @cached_property
     def table(self) -> Table:
@@ -29,7 +31,13 @@ class SqlResult(Result):
 
     def relation(self) -> Relation:
         """The rows as a DuckDB relation, for a result that may not fit in memory."""
-        return self._rewritten.run(self._snapshot.cursor().sql)
+        self._cursor = self._snapshot.cursor()
+        return self._rewritten.run(self._cursor.sql)
+
+    def interrupt(self) -> None:
+        """From another thread, stop the query behind the latest `relation()`."""
+        if self._cursor:
+            self._cursor.interrupt()
 
     def save(self, path: Path | str) -> None:
         from mart.output.files import save

@@ -47,7 +47,7 @@ def converse(store: Store, answer: Callable[[str], None]) -> None:
             return
         except KeyboardInterrupt:
             continue
-        except (MartError, duckdb.Error, OSError, RuntimeError) as error:  # DuckDB turns Ctrl-C into the last
+        except (MartError, duckdb.Error, OSError) as error:
             note(f"Error: {error}")
 
 

@@ -1,16 +1,25 @@
 """`mart sql`."""
 
 import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import click
 
 from mart.cli.context import open_mart
 from mart.cli.output import output_options, show
+from mart.output.display import harmless
 from mart.sql import SqlResult
 
 
-@click.command()
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A query that opens with a `--` comment is not an option."""
+        return super().parse_args(ctx, [f" {arg}" if arg.startswith("--") and "\n" in arg else arg for arg in args])
+
+
+@click.command(cls=_Command)
 @click.argument("query", required=False)
 @click.option("--no-cuboids", is_flag=True, help="Answer from the fact rows.")
 @click.option("--explain", is_flag=True, help="Print the table chosen, why, and the SQL, instead of the rows.")
@@ -39,9 +48,9 @@ def sql(
     def answer(text: str) -> None:
         result = SqlResult(store, text, dialect=dialect, use_cuboids=not no_cuboids)
         if explain:
-            click.echo(result.explain())
+            _echo_text(result.explain())
         else:
-            show(result.relation(), format, output)
+            _interruptibly(result, lambda: _show(result, format, output))
 
     if query not in (None, "-"):
         answer(str(query))
@@ -51,3 +60,27 @@ def sql(
         converse(store, answer)
     else:
         answer(sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape"))
+
+
+def _show(result: SqlResult, format: str | None, output: Path | None) -> None:
+    rows = result.relation()
+    if rows.columns == ["explain_key", "explain_value"] and format in (None, "table") and not output:
+        _echo_text("\n".join(drawing for _, drawing in rows.fetchall()))
+    else:
+        show(rows, format, output)
+
+
+def _echo_text(text: str) -> None:
+    click.echo("\n".join(map(harmless, text.expandtabs(4).splitlines())))
+
+
+def _interruptibly(result: SqlResult, work: Callable[[], None]) -> None:
+    """Left to itself, DuckDB may finish a long scan before it heeds Ctrl-C."""
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(work)
+        try:
+            job.result()
+        finally:
+            while not job.done():
+                result.interrupt()
+                wait([job], timeout=0.05)

@@ -91,6 +91,8 @@ def _is_read_alike(text: str, found: list[Token]) -> bool:
 
 def span(node: exp.Expr) -> Span:
     place: Span | None = node.meta.get("span")
+    if place is None and isinstance(node, exp.Column) and all("start" in part.meta for part in node.parts):
+        return node.parts[0].meta["start"], node.parts[-1].meta["end"] + 1  # as in `x::INTEGER`
     if place is None:
         raise NoRoute("part of it is written in an unusual way")
     return place

@@ -1,8 +1,10 @@
 """`mart sql` and `Mart.sql`, as their users meet them."""
 
 import json
+import signal
 import subprocess
 import sys
+import threading
 
 import duckdb
 import pytest
@@ -11,6 +13,7 @@ from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output import DummyOutput
 
 from mart.cli.prompt import converse, known_words
+from mart.sql import SqlResult
 from tests.support import build, run
 from warehouse.errors import QueryError
 
@@ -41,6 +44,7 @@ def test_formats_and_standard_input(shop):
     assert sql(shop, BY_SHOP, "--format", "csv").stdout == expected
     assert sql(shop, BY_SHOP, "--format", "csv", "--no-cuboids").stdout == expected
     assert sql(shop, "--format", "csv", stdin=f"\ufeff-- by shop\r\n{BY_SHOP};\r\n".encode()).stdout == expected
+    assert sql(shop, f"-- by shop\n{BY_SHOP}", "--format", "csv").stdout == expected
     assert json.loads(sql(shop, "select measure(sold) from sales", "--format", "json").stdout) == [{"sold": 7}]
 
 
@@ -52,6 +56,9 @@ def test_a_long_result_reaches_its_file(shop, tmp_path):
 
 
 def test_explain(shop):
+    plan = sql(shop, f"explain {BY_SHOP}").stdout
+    assert "cuboid.sales_" in plan
+    assert "\\n" not in plan
     assert "from cuboid.sales_" in sql(shop, BY_SHOP, "--explain").stdout
     assert "cuboids are turned off" in sql(shop, BY_SHOP, "--explain", "--no-cuboids").stdout
     assert "median(units) cannot be rolled up" in shop.sql("select median(units) from sales").explain()
@@ -151,6 +158,17 @@ def test_the_prompt(shop, tmp_path, monkeypatch, capsys):
     assert "count(*) from sales;" in history.read_text()
     assert history.stat().st_mode & 0o077 == 0
     assert {"sales", "shop", "sold", "dim_date", "date_key"} <= set(known_words(shop.store.snapshot()))
+
+
+def test_ctrl_c_stops_a_long_query(shop, monkeypatch):
+    relation = SqlResult.relation
+
+    def then_ctrl_c(result):
+        threading.Timer(0.1, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+        return relation(result)
+
+    monkeypatch.setattr(SqlResult, "relation", then_ctrl_c)
+    assert "Aborted" in sql(shop, "select max(hash(range)) from range(1e15::bigint)", code=1).stderr
 
 
 def test_a_query_imports_no_data_frames(shop):

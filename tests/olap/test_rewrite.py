@@ -60,6 +60,7 @@ FROM_CUBOID = [
     "pivot (select year, job, count(*) n from contacts group by all) on year using sum(n)",
     "describe select job, count(*) from contacts group by job",
     "select count(*) from fact_contact",
+    f"select d.year::text, sum(f.subscribed::int) from {STAR} group by all",
     "with recursive r(n) as (select count(*) from contacts union all select n + 1 from r where n < 600) from r",
     "select job, sum(duration) from (select * from contacts c where c.year = 2010) group by job",
     "with a as (from contacts where subscribed), b as (select job from a where a.year > 2009) "
