@@ -110,9 +110,6 @@ def _grid(answer: CellSet, cells: list[Any], formats: list[str | None]) -> Table
         own = set(formats[n :: len(across)])
         heading = ", ".join(labels.get(member, member.name) for member in members) or "Value"
         columns.append(Column(heading, own.pop() if len(own) == 1 else None, "measure"))
-    width = len(across)
-    rows = [
-        (*[labels[member] for member in members], *cells[n * width : (n + 1) * width])
-        for n, members in enumerate(answer.rows())
-    ]
-    return Table(tuple(columns), rows)
+    labelled = [map(labels.__getitem__, members) for members in zip(*answer.rows(), strict=True)]
+    rows = zip(*labelled, *(cells[n :: len(across)] for n in range(len(across))), strict=True)
+    return Table(tuple(columns), list(rows))

@@ -17,6 +17,7 @@ from olap.mdx.schema import Calculation, Member, Set, Space
 from olap.mdx.sparse import with_sparse_set
 from olap.mdx.syntax import Definition, Node, Segment, bracketed, parse_expression
 from warehouse.errors import QueryError
+from warehouse.model.cubes import snake_case
 
 _TUPLES_A_STEP = 4
 _ARITHMETIC = re.compile(r"(?:\w+\b(?!\s*\()|[-+*/().\s])+")
@@ -190,7 +191,9 @@ class Binder:
     def _is_property(self, owner: Expr, segment: Segment) -> bool:
         """As in CurrentMember.MEMBER_KEY or CurrentMember.[Store Type]."""
         is_standard = segment.bare and segment.text.lower().startswith("member_")
-        return owner.kind == "member" and (is_standard or (owner.name != "constant" and not segment.bare))
+        source = owner.constant.level.source if isinstance(owner.constant, Member) else None
+        is_declared = bool(source and snake_case(segment.text) in source.column.properties)
+        return owner.kind == "member" and (is_standard or is_declared or not (owner.constant or segment.bare))
 
     def _flag(self, node: Node, flags: set[str]) -> Expr | None:
         is_flag = node.form == "name" and node.value.bare and node.value.text.upper() in flags

@@ -49,9 +49,20 @@ class Cells:
             self._missed[key].append(place)
         return value
 
+    def values(self, measure: Member, columns: Sequence[Sequence[Member]], block: Block) -> list[Any]:
+        """Many cells at once: `columns` has their members by hierarchy, and `block` the set of each column."""
+        places = zip(*columns, strict=True)
+        if all(len(set(map(_grain, members))) == 1 for members in block):
+            if not self._loaded[measure, _shape(block)]:
+                self.occupied(measure, block)
+                return [None] * len(columns[0])
+            if any(all(map(set.issubset, block, loaded)) for loaded, _ in self._loaded[measure, _shape(block)]):
+                return list(map(self._values[measure].get, places))
+        return [self.value(measure, place) for place in places]
+
     def occupied(self, measure: Member, block: Block) -> list[Tuple]:
         """The places in a block, and perhaps others of its shape, where the measure's fact has rows."""
-        shape = tuple(next(iter(members)).grain for members in block)
+        shape = _shape(block)
         for loaded, places in self._loaded[measure, shape]:
             if all(map(set.issubset, block, loaded)):
                 return places
@@ -109,6 +120,10 @@ def place_filter(fact: Fact, place: Tuple) -> Filter:
     members = [(member,) for member in place if not member.group]
     groups = _group_filters(fact, tuple(map(_grain, place)))
     return And((*groups, *(_among(fact, [single]) for single in members)))
+
+
+def _shape(block: Block) -> Shape:
+    return tuple(next(iter(members)).grain for members in block)
 
 
 def _records(fact: Fact, level: Level) -> bool:
@@ -175,7 +190,8 @@ def _placed(shape: Shape, block: Block, fields: tuple[str, ...], cells: engine.C
     columns: list[Iterable[Any]] = []
     for grain, members in zip(shape, block, strict=True):
         if isinstance(grain, Level) and grain.fields:
-            by_keys = {grain.keys_of(member): member for member in members}
+            is_whole = len(members) == len(grain.by_keys)
+            by_keys = grain.by_keys if is_whole else {grain.keys_of(member): member for member in members}
             columns.append(map(by_keys.get, zip(*(keys[name] for name in grain.fields), strict=True)))
         else:
             columns.append(repeat(next(iter(members)), len(cells)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from olap.mdx import limits
@@ -17,6 +18,7 @@ Lazy = Callable[["Context"], Any]
 Formatter = Callable[[float | None, str | None], str]
 
 _STACKED_MEMBERS = 10
+_WORTH_COLUMNS = 20
 _UNKNOWN = object()
 
 
@@ -45,6 +47,9 @@ class Context:
         """The expression's value at each tuple."""
         run = self.run
         run.spend(len(tuples))
+        if isinstance(expression, FixedCell):
+            found = self.values_at(tuples, expression.members)
+            return list(map(expression.check, found)) if expression.check else found
         values, outer = [], run.positions.get(id(tuples))
         try:
             for position, members in enumerate(tuples):
@@ -72,6 +77,21 @@ class Context:
                 return None
         return self.at(members).value()
 
+    def values_at(self, tuples: Set, then: Tuple = ()) -> list[Any]:
+        """The cell at each tuple, moved on to the members of `then`. Stored cells are looked up together."""
+        run, base = self.run, self.at(then)
+        if len(tuples) >= _WORTH_COLUMNS and len(self.members) > 1:
+            fixed = {member.slot for member in then}
+            varying = {column[0].slot: column for column in zip(*tuples, strict=True) if column[0].slot not in fixed}
+            block = [set(varying.get(member.slot, (member,))) for member in base.members]
+            is_stored = not run.calculates or not any(
+                member.calculation or run.formulas.get(member) for members in block for member in members
+            )
+            if is_stored and len(block[0]) == 1:
+                columns = [varying.get(member.slot) or (member,) * len(tuples) for member in base.members[1:]]
+                return run.cells.values(block[0].pop(), columns, block[1:])
+        return [self.at(members + then).value() for members in tuples]
+
     def first_calculated(self) -> Member | None:
         """The member whose formula gives the cell: the highest solve order, then the earliest hierarchy."""
         first, highest = None, -math.inf
@@ -82,6 +102,18 @@ class Context:
         if measure in self.run.formulas and ((first and highest <= 0) or (not first and self.run.formulas[measure])):
             return measure
         return first
+
+
+@dataclass(frozen=True)
+class FixedCell:
+    """An expression that is just a cell, which `Context.over` can read for a whole set at once."""
+
+    members: Tuple = ()
+    check: Callable[[Any], Any] | None = None
+
+    def __call__(self, ctx: Context) -> Any:
+        value = ctx.at(self.members).value()
+        return self.check(value) if self.check else value
 
 
 class _TooDeep(Exception):

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import compress, product
+from itertools import chain, compress
 from typing import Any
 
 from olap.mdx import limits
@@ -10,9 +10,9 @@ from olap.mdx.binder import Binder
 from olap.mdx.context import Context, Evaluation, Formatter
 from olap.mdx.drillthrough import drill_through
 from olap.mdx.expressions import Expr
-from olap.mdx.formats import format_of
-from olap.mdx.functions.aggregates import stored_tuples
-from olap.mdx.schema import Hierarchy, Set, Tuple, space_of
+from olap.mdx.formats import formats_at
+from olap.mdx.functions.aggregates import stored_tuples, total_of
+from olap.mdx.schema import Group, Hierarchy, Member, Set, Tuple, space_of
 from olap.mdx.sparse import without_empty_products
 from olap.mdx.syntax import DrillThrough, Select, parse_statement
 from warehouse.errors import QueryError
@@ -39,7 +39,7 @@ class CellSet:
         context = self.context
         if context is None:
             return [None] * len(self.cells)
-        return context.run.settle(lambda: [format_of(context.at(place)) for place in _places(self.axes)])
+        return context.run.settle(lambda: formats_at(context, _places(self.axes)))
 
 
 def execute(snapshot: Snapshot, text: str, format_number: Formatter) -> CellSet | Table:
@@ -70,7 +70,7 @@ def _select(snapshot: Snapshot, select: Select, format_number: Formatter) -> Cel
     run = Evaluation(binder, format_number)
     sliced: Set = run.settle(lambda: slicer.run(run.root)) if slicer else [()]
     if len(sliced) > 1:
-        sliced = run.settle(lambda: stored_tuples(run.root, sliced))
+        sliced = _totalled(run.settle(lambda: stored_tuples(run.root, sliced)))
     if sliced:
         run.root = run.root.within(sliced)
     axes: list[Set] = run.settle(lambda: [expression.run(run.root) for expression in sets])
@@ -81,12 +81,23 @@ def _select(snapshot: Snapshot, select: Select, format_number: Formatter) -> Cel
 
     size = math.prod(map(len, axes))
     limits.require_size(size, limits.MOST_CELLS, "cells")
-    root, places = run.root, _places(axes)
-    cells = run.settle(lambda: [root.at(place).value() for place in places]) if sliced else [None] * size
+    root = run.root
+    cells = run.settle(lambda: _cells(root, axes)) if sliced else [None] * size
     for axis in select.axes:
         if axis.non_empty:
             axes[axis.number], cells = _without_empty(axes, axis.number, cells)
     return CellSet(axes, hierarchies, cells, root if sliced else None)
+
+
+def _totalled(tuples: Set) -> Set:
+    """No filter can stand for calculated members, so a slicer of them that varies along one hierarchy is added up."""
+    columns = [list(dict.fromkeys(column)) for column in zip(*tuples, strict=True)]
+    varying = [column for column in columns if column[1:]]
+    if len(varying) != 1 or not varying[0][0].slot or not any(member.calculation for member in varying[0]):
+        return tuples
+    parts: Set = list(zip(varying[0]))
+    total = Member(varying[0][0].level, "(set)", calculation=total_of(parts), group=Group(parts))
+    return [tuple(total if column[1:] else column[0] for column in columns)]
 
 
 def _hierarchies(expression: Expr, tuples: Set) -> tuple[Hierarchy, ...]:
@@ -94,7 +105,17 @@ def _hierarchies(expression: Expr, tuples: Set) -> tuple[Hierarchy, ...]:
 
 
 def _places(axes: list[Set]) -> list[Tuple]:
-    return [sum(tuples, ()) for tuples in product(*reversed(axes))]
+    places: Set = axes[-1] if axes else [()]
+    for axis in reversed(axes[:-1]):
+        places = [outer + inner for outer in places for inner in axis]
+    return places
+
+
+def _cells(root: Context, axes: list[Set]) -> list[Any]:
+    across, down = _places(axes[:1]), _places(axes[1:])
+    if len(across) > len(down):
+        return [value for members in down for value in root.values_at(across, members)]
+    return list(chain.from_iterable(zip(*(root.values_at(down, members) for members in across), strict=True)))
 
 
 def _without_empty(axes: list[Set], number: int, cells: list[Any]) -> tuple[Set, list[Any]]:

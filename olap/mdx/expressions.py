@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from olap.mdx import values
-from olap.mdx.context import Context, Lazy
+from olap.mdx.context import FixedCell, Lazy
 from olap.mdx.schema import Hierarchy, Level, Member, Tuple
 from warehouse.errors import QueryError
 
@@ -60,7 +60,7 @@ def slots_of(expression: Expr) -> Slots:
 
 
 def current_cell(every_slot: Slots) -> Expr:
-    return Expr("value", Context.value, "cell", reads=every_slot)
+    return Expr("value", FixedCell(), "cell", reads=every_slot)
 
 
 # The steps by which a kind stands in for another. The overload that needs the fewest is chosen.
@@ -68,7 +68,7 @@ _ROUTES = {
     ("member", "tuple"): 1,
     ("member", "value"): 2,
     ("member", "set"): 3,
-    ("member", "level"): 4,
+    ("member", "level"): 2,
     ("member", "hierarchy"): 4,
     ("tuple", "value"): 2,
     ("tuple", "set"): 3,
@@ -95,6 +95,8 @@ def convert(expression: Expr, target: str, measures: Hierarchy, every_slot: Slot
     source, run = expression.kind, expression.run
     if check := SCALARS.get(target):
         inner = convert(expression, "value", measures, every_slot)
+        if isinstance(inner.run, FixedCell):
+            return replace(inner, run=FixedCell(inner.run.members, check))
         return replace(inner, run=lambda ctx: check(inner.run(ctx)))
     if source == target:
         return expression
@@ -130,10 +132,11 @@ def _only_member(members: Tuple) -> Member:
 
 
 def _cell_at(expression: Expr) -> Lazy:
-    run = expression.run
+    run, parts = expression.run, list(expression.walk())
+    if all(part.name in ("()", "as") or isinstance(part.constant, Member) for part in parts):
+        members = tuple(part.constant for part in parts if part.constant)
+        if len({member.slot for member in members}) == len(members):
+            return FixedCell(members)
     if expression.kind == "tuple":
         return lambda ctx: ctx.value_at(run(ctx))
-    if expression.name == "constant":
-        members = (expression.constant,)
-        return lambda ctx: ctx.at(members).value()
     return lambda ctx: ctx.value_at((run(ctx),))

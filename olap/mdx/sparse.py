@@ -4,15 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import chain, product
-from operator import itemgetter
+from functools import cache, partial, reduce
+from itertools import chain, islice, product, starmap
+from operator import add, itemgetter
 from typing import TYPE_CHECKING, Any
 
 from olap.mdx import limits
 from olap.mdx.cells import facts_of
 from olap.mdx.context import Context
-from olap.mdx.expressions import UNTRACKED, Expr, Slots, slots_of
+from olap.mdx.expressions import UNTRACKED, Expr, Slots, current_cell, slots_of
 from olap.mdx.schema import Member, Set, Tuple
 from warehouse.errors import QueryError
 
@@ -81,15 +81,14 @@ def occupied_product(ctx: Context, factors: Sequence[Set], free: Slots) -> Set:
         for column in (column for positions in chosen for column in zip(*positions, strict=True)):
             block[column[0].slot - 1] = set(column)
         places = ctx.run.cells.occupied(measure, block)
-        for matches in _matches(places, chosen, outer):
-            found.update(product(*matches))
-            if len(found) > limits.MOST_TUPLES:
-                limits.require_tuples(len(found))
+        positions = chain.from_iterable(starmap(product, _matches(places, chosen, outer)))
+        found.update(islice(positions, limits.MOST_TUPLES + 1))
+        limits.require_tuples(len(found))
     if not found:
         return []
     columns = zip(*sorted(found), strict=True)
     parts = [map(factor.__getitem__, column) for factor, column in zip(factors, columns, strict=True)]
-    return [sum(pieces, ()) for pieces in zip(*parts, strict=True)]
+    return list(reduce(partial(map, add), parts))
 
 
 def _matches(places: list[Tuple], chosen: Sequence[dict[Tuple, list[int]]], outer: list[set[Member]]) -> Iterator[Any]:
@@ -151,14 +150,18 @@ def _pruned(binder: "Binder", expression: Expr, free: Slots) -> Expr | None:
 def with_sparse_set(binder: "Binder", function: str, args: tuple[Expr, ...]) -> tuple[Expr, ...]:
     """A function's arguments, with a cross join cut down to the tuples that can make a difference to it."""
     name = function.lower()
-    if name not in (*_EMPTY_WITHOUT_VALUES, "filter", "topcount") or args[-1].kind != "value":
+    if name == "count" and args[-1].constant == "EXCLUDEEMPTY":
+        tested = current_cell(binder.every_slot)
+    elif name in (*_EMPTY_WITHOUT_VALUES, "filter", "topcount") and args[-1].kind == "value":
+        tested = args[-1]
+    else:
         return args
     factors = factors_of(args[0])
     if len(factors) < 2 or (name == "topcount" and len(args) < 3):
         return args
     reach = _Reach(binder).of_condition if name == "filter" else _Reach(binder).of_value
     # Formulas are not all bound yet, so this waits for the first run.
-    free = cache(lambda: reach(args[-1]))
+    free = cache(lambda: reach(tested))
 
     def run(ctx: Context) -> Any:
         if (slots := free()) is None:
@@ -206,9 +209,9 @@ class _Reach:
         if name == "not" and args[0].name == "isempty":
             return self.of_value(args[0].args[0])
         if name in ("=", "<>", "<", "<=", ">", ">="):
-            return self._of_either(args, self.of_value)
+            return self._of_either(*((arg, self.of_value) for arg in args))
         if name == "and":
-            return self._of_either(args, self.of_condition)
+            return self._of_either(*((arg, self.of_condition) for arg in args))
         return _united(map(self.of_condition, args)) if name == "or" else None
 
     def of_value(self, expression: Expr) -> Slots | None:
@@ -220,25 +223,36 @@ class _Reach:
         if name in ("+", "-", "coalesceempty"):
             return _united(map(self.of_value, args))
         if name == "iif":
-            return _united(map(self.of_value, args[1:]))
+            return self._of_choice(*args)
         if name == "*":
-            return self._of_either(args, self.of_value)
+            return self._of_either(*((arg, self.of_value) for arg in args))
         if name in ("/", "abs", "round"):
             return self.of_value(args[0])
         if name in _EMPTY_WITHOUT_VALUES:
-            value = frozenset() if args[1].kind == "omitted" else self._of_any(args[1])
+            value = self._of_any(args[1]) if args[1:] else frozenset()
             return _united([self._moving(args[0]), value])
         return None
+
+    def _of_choice(self, condition: Expr, then: Expr, otherwise: Expr) -> Slots | None:
+        if condition.name == "isempty":
+            return _united(
+                [self.of_value(then), self._of_either((otherwise, self.of_value), (condition.args[0], self.of_value))]
+            )
+        return _united(
+            [self.of_value(otherwise), self._of_either((then, self.of_value), (condition, self.of_condition))]
+        )
 
     def _of_any(self, expression: Expr) -> Slots | None:
         return self.of_value(expression) if expression.kind == "value" else self._moving(expression)
 
-    def _of_either(self, args: Sequence[Expr], of: Callable[[Expr], Slots | None]) -> Slots | None:
-        seen = set(self._seen)
-        if (reach := of(args[0])) is not None:
-            return reach
-        self._seen = seen
-        return of(args[1])
+    def _of_either(self, *choices: tuple[Expr, Callable[[Expr], Slots | None]]) -> Slots | None:
+        """The first reach that is bounded, where any one of them being without facts empties the result."""
+        for expression, of in choices:
+            seen = set(self._seen)
+            if (reach := of(expression)) is not None:
+                return reach
+            self._seen = seen
+        return None
 
     def _moving(self, members: Expr) -> Slots | None:
         if members.hierarchies is None:

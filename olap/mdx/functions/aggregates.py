@@ -6,14 +6,16 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from olap.mdx.cells import facts_of
-from olap.mdx.context import Context, Lazy
+from olap.mdx.context import Context, FixedCell, Lazy
+from olap.mdx.expressions import Expr, slots_of
 from olap.mdx.functions.maths import divide
 from olap.mdx.functions.table import define, everything
-from olap.mdx.schema import Member, Set, Tuple
+from olap.mdx.schema import Calculation, Member, Set, Tuple
 from olap.mdx.values import Number, as_number
 from warehouse.errors import QueryError
 
 Reducer = Callable[[list[float]], Number]
+_LAST_SOLVED = -1e9
 
 
 def _mean(values: Sequence[float]) -> float:
@@ -58,18 +60,37 @@ def _rollup(measure: Member) -> Reducer | None:
     return reducers.get(declared.function) if declared and not declared.over_time else None
 
 
-@define("Aggregate(set, [member]) -> value")
-def aggregate(ctx: Context, tuples: Set, measure: Member | None) -> Any:
+def _shares_facts(member: Member) -> bool:
+    return bool(member.level.source and member.level.source.field.home == "bridge")
+
+
+@define("Aggregate(set) -> value")
+def aggregate(ctx: Context, tuples: Set) -> Any:
     """A measure that does not add up, such as a distinct count, is taken over the facts of all the tuples."""
-    if not tuples or (measure and measure.is_null):
+    if not tuples:
         return None
-    ctx = ctx.at([measure] if measure else [])
-    shared = {member for members in tuples for member in members if not member.slot} or {ctx.members[0]}
-    rollups = set(map(_rollup, shared))
-    if len(rollups) == 1 and (rollup := rollups.pop()):
-        return _reduced(ctx, tuples, lambda at: as_number(at.value()), rollup)
+    measures = {member for members in tuples for member in members if not member.slot} or {ctx.members[0]}
+    rollups = set(map(_rollup, measures))
+    if len(rollups) == 1 and (rollup := rollups.pop()) and not any(map(_shares_facts, tuples[-1])):
+        return _reduced(ctx, tuples, FixedCell(check=as_number), rollup)
     tuples = stored_tuples(ctx, tuples)
     return ctx.within(tuples).value() if tuples else None
+
+
+@define("Aggregate(set, each tuple) -> value", reads=lambda args, every: every - slots_of(args[0]))
+def aggregate_at(ctx: Context, tuples: Set, place: Lazy) -> Any:
+    moved = [
+        tuple({member.slot: member for member in own + other}.values())
+        for own, other in zip(tuples, ctx.over(tuples, place), strict=True)
+        if not any(member.is_null for member in other)
+    ]
+    return aggregate(ctx, moved)
+
+
+def total_of(tuples: Set) -> Calculation:
+    """For a member that stands for these tuples. Every other formula is worked out before it."""
+    is_stored = not any(member.calculation for members in tuples for member in members)
+    return Calculation(Expr("value", lambda ctx: aggregate(ctx, tuples), "cell" if is_stored else ""), _LAST_SOLVED)
 
 
 @define("Aggregate(set, each number) -> number", reads=lambda _args, _every: frozenset([0]))
@@ -85,7 +106,7 @@ def stored_tuples(ctx: Context, tuples: Set) -> Set:
     for members in tuples:
         for place, member in enumerate(members):
             formula = member.calculation.formula if member.calculation and member.slot else None
-            if formula and formula.name == "aggregate" and formula.args[1].kind == "omitted":
+            if formula and formula.name == "aggregate" and len(formula.args) == 1:
                 parts = formula.args[0].run(ctx.at([ctx.run.defaults[member.slot]]))
                 if all([part.slot for part in own] == [member.slot] for own in parts):
                     stored += stored_tuples(ctx, [members[:place] + own + members[place + 1 :] for own in parts])
@@ -98,7 +119,7 @@ def stored_tuples(ctx: Context, tuples: Set) -> Set:
 @define("Count(set, [INCLUDEEMPTY|EXCLUDEEMPTY]) -> integer", "set.Count -> integer")
 def count(ctx: Context, tuples: Set, flag: str | None = None) -> int:
     if flag == "EXCLUDEEMPTY":
-        return sum(value is not None for value in ctx.over(tuples, Context.value))
+        return sum(value is not None for value in ctx.over(tuples, FixedCell()))
     return len(tuples)
 
 

@@ -3,14 +3,11 @@
 from collections.abc import Callable
 
 from olap.mdx.context import Context, Lazy
-from olap.mdx.expressions import Expr
-from olap.mdx.functions.aggregates import aggregate
+from olap.mdx.functions.aggregates import total_of
 from olap.mdx.functions.navigation import as_set, only_members
 from olap.mdx.functions.ranking import bottom_count, top_count
 from olap.mdx.functions.table import define, nothing
-from olap.mdx.schema import Calculation, Level, Member, Set, Tuple
-
-_VISUAL_SOLVE_ORDER = -1e9
+from olap.mdx.schema import Level, Member, Set, Tuple
 
 
 def _is_below(member: Member, above: Member) -> bool:
@@ -39,12 +36,12 @@ def drill_down_level(tuples: Set, level: Level | None, index: int | None) -> Set
 
 
 def _define_ranked(end: str, choose: Callable[[Context, Set, int | None, Lazy], Set]) -> None:
-    def drill(ctx: Context, tuples: Set, count: int | None, opens: Callable[[Member], bool], value: Lazy | None) -> Set:
+    def drill(ctx: Context, tuples: Set, count: int | None, opens: Callable[[Member], bool], value: Lazy) -> Set:
         drilled: Set = []
         for member in only_members(tuples, f"Drilldown…{end}"):
             drilled.append((member,))
             if opens(member):
-                drilled += choose(ctx, as_set(member.children), count, value or Context.value)
+                drilled += choose(ctx, as_set(member.children), count, value)
         return drilled
 
     @define(f"DrilldownLevel{end}(set, integer, [level], [each value]) -> set")
@@ -105,8 +102,6 @@ def visual_totals(ctx: Context, tuples: Set, pattern: str | None) -> Set:
 
 
 def _total(member: Member, name: str, parts: Set) -> Member:
-    formula = Expr("value", lambda ctx: aggregate(ctx, parts, None), "cell")
-    calculation = Calculation(formula, _VISUAL_SOLVE_ORDER)
     return Member(
         member.level,
         name,
@@ -114,6 +109,6 @@ def _total(member: Member, name: str, parts: Set) -> Member:
         member.keys,
         member.order,
         properties=member.properties,
-        calculation=calculation,
+        calculation=total_of(parts),
         stands_for=member.plain,
     )

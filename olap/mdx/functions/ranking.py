@@ -42,7 +42,8 @@ def _ranks_among_siblings(ctx: Context, tuples: Set, expression: Lazy, descendin
     paths = [[(*members[:n], m) for n, member in enumerate(members) for m in lineage(member)] for members in tuples]
     places = sorted(dict.fromkeys(place for path in paths for place in path), key=lambda place: place[-1].order)
     values: dict[Tuple, Any] = {}
-    for part in (tuples, list(set(places).difference(tuples))):
+    others = set(places).difference(tuples)
+    for part in (tuples, *([p for p in others if len(p) == size] for size in set(map(len, others)))):
         values.update(zip(part, map(sort_key, ctx.over(part, expression)), strict=True))
     if descending and tuples and len(tuples[0]) > 1:
         places.reverse()  # Mondrian reverses ties between tuples, but not between members

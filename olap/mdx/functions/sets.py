@@ -1,6 +1,8 @@
 """Building and combining sets."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -65,15 +67,18 @@ def _with_values(ctx: Context, factors: Sequence[Set], probes: Set) -> Set:
     if not probes or not all(factors):
         return []
     moved = frozenset(member.slot for member in probes[0])
+    ctx = ctx.at(ctx.run.defaults[slot] for slot in moved)
     free = reach_of(ctx.run.binder, (member for members in probes for member in members))
     candidates = whole_product(factors) if free is None else occupied_product(ctx, factors, free | moved)
     own = {member.slot for tuples in factors for member in tuples[0]}
     probes = distinct([tuple(m for m in members if m.slot or 0 not in own) for members in probes])
 
-    def has_value(at: Context) -> bool:
-        return any(at.at(members).value() is not None for members in probes)
-
-    return list(compress(candidates, ctx.over(candidates, has_value)))
+    ctx.run.spend(len(candidates) * len(probes))
+    empty = candidates
+    for members in probes:
+        empty = [own for own, value in zip(empty, ctx.values_at(empty, members), strict=True) if value is None]
+    dropped = set(empty)
+    return [members for members in candidates if members not in dropped]
 
 
 @define("NonEmptyCrossJoin(set, set...) -> set", hierarchies=joined)
@@ -146,16 +151,26 @@ def exists(ctx: Context, tuples: Set, others: Set) -> Set:
     """A hierarchy that only one of the sets has is compared with its default member."""
     if not tuples or not others:
         return []
-    ctx.run.spend(len(tuples) * len(others))
     slots = {member.slot for member in (*tuples[0], *others[0])}
     base = Context(ctx.run, ctx.run.defaults)
-    places = [base.at(members).members for members in others]
-    return [
-        members
-        for members in tuples
-        for own in [base.at(members).members]
-        if any(all(_related(own[slot], place[slot]) for slot in slots) for place in places)
-    ]
+    # Which of the other tuples have each member, and which have it or a descendant.
+    at: dict[Member, set[int]] = defaultdict(set)
+    under: dict[Member, set[int]] = defaultdict(set)
+    for position, members in enumerate(others):
+        place = base.at(members).members
+        for slot in slots:
+            at[place[slot].plain].add(position)
+            for member in place[slot].lineage():
+                under[member].add(position)
+
+    @cache
+    def related(member: Member) -> set[int]:
+        found = under[member.plain].union(*(at[above] for above in member.lineage()))
+        ctx.run.spend(len(found) // 100)
+        return found
+
+    places = (base.at(members).members for members in tuples)
+    return list(compress(tuples, (set.intersection(*(related(place[slot]) for slot in slots)) for place in places)))
 
 
 @define("Existing(set) -> set")
