@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
-from olap.mdx.schema import NULL_NAME, Calculation, Hierarchy, Level, Member, Space
+from olap.mdx.schema import Calculation, Hierarchy, Level, Member, Space
 from olap.mdx.syntax import Segment
-from olap.members import key_text
 from warehouse.errors import QueryError, suggest
 
 Element = Hierarchy | Level | Member
+_MOST_COMPARED = 20_000
 _AFTER_STORED = float("inf")
 
 
@@ -57,7 +57,7 @@ class Names:
             f"The cube {self.space.cube.caption} has nothing named {segment}. {suggest(segment.text, known)}"
         )
 
-    def child(self, owner: Element, segment: Segment, others: Iterable[str] = ()) -> Element:
+    def child(self, owner: Element, segment: Segment) -> Element:
         found: Element | None
         if isinstance(owner, Member):
             found = self._below(owner, segment)
@@ -67,7 +67,7 @@ class Names:
             found = self._in_hierarchy(owner, segment) or self._sibling(owner, segment) or self._deep(owner, segment)
         if found:
             return self._noted(found)
-        hint = suggest(segment.text or segment.keys[0], [*self._choices(owner), *others])
+        hint = suggest(segment.text or segment.keys[0], self._choices(owner)[:_MOST_COMPARED])
         raise QueryError(f"{owner.unique_name} has no member {segment}. {hint}".strip())
 
     def _noted(self, element: Element) -> Element:
@@ -129,7 +129,9 @@ class Names:
     def _below(self, parent: Member, segment: Segment) -> Member | None:
         if member := self.calculated.get((parent, segment.text.casefold())):
             return member
-        levels = dict.fromkeys(child.level for child in parent.children)
+        hierarchy = parent.hierarchy
+        below = hierarchy.levels[-1:] if hierarchy.is_tree else hierarchy.levels[parent.level.depth + 1 :]
+        levels = below if hierarchy.is_ragged else below[:1]
         return next((m for level in levels for m in _matches(level, segment) if m.parent is parent), None)
 
 
@@ -138,9 +140,4 @@ def _matches(level: Level, segment: Segment) -> list[Member]:
     if not segment.keys:
         return sorted(level.by_name.get(segment.text.casefold(), []), key=lambda member: member.name != segment.text)
     wanted = [key.casefold() for key in segment.keys]
-
-    def spelt(member: Member) -> list[str]:
-        keys = member.keys[::-1][: len(wanted)] if member.keys else [member.name]
-        return [NULL_NAME if key is None else key_text(key).casefold() for key in keys]
-
-    return [member for member in level.members if spelt(member) == wanted]
+    return [m for m in level.by_own_key.get(wanted[0], []) if m.key_names()[: len(wanted)] == wanted]

@@ -78,6 +78,10 @@ class Member:
         shown = parent and (not parent.is_all or (self.calculation and not self.stands_for))
         return f"{parent.unique_name if parent and shown else self.hierarchy.unique_name}.{bracketed(self.name)}"
 
+    def key_names(self) -> list[str]:
+        """Its keys as they are typed after &, in lower case, its own first."""
+        return [NULL_NAME if k is None else stored.key_text(k).casefold() for k in self.keys[::-1] or [self.name]]
+
     def lineage(self) -> Iterator["Member"]:
         """This member, then its ancestors."""
         member: Member | None = self.plain
@@ -143,6 +147,13 @@ class Level:
                 names.add(member.measure.name)
             for name in (NULL_NAME, model.UNKNOWN) if names & {NULL_NAME, model.UNKNOWN} else names:
                 index.setdefault(name, []).append(member)
+        return index
+
+    @cached_property
+    def by_own_key(self) -> dict[str, list[Member]]:
+        index: dict[str, list[Member]] = {}
+        for member in self.members:
+            index.setdefault(member.key_names()[0], []).append(member)
         return index
 
     def _read(self) -> list[Member]:
