@@ -27,7 +27,6 @@ _SYNONYMS = {
 _SMALL_NUMBER = re.compile(r"-?\d{1,6}(?:\.(\d{1,6}))?")
 _INTEGERS = (exp.DType.TINYINT, exp.DType.SMALLINT, exp.DType.INT, exp.DType.BIGINT)
 _EXACT_TYPE = re.compile(r"\w*INT(?:EGER)?|DECIMAL\(\d+, ?(\d+)\)")
-_VARIANCE_SCALE = 4
 
 
 def shape(node: object) -> Hashable:
@@ -96,9 +95,9 @@ class Roller:
         if function in ("min", "max"):
             return total(self._column(function, shape(value), where), function)
         if function in ("variance", "stddev"):
-            scale = self._scale(self._state("sum", shape(value), where))
-            if scale is None or scale > _VARIANCE_SCALE:
-                raise NoRoute
+            kept_field = self.fact.fields.get(field_of(value) or "")
+            if kept_field is None or kept_field.column.type not in ("integer", "decimal"):
+                raise NoRoute  # only their squares are kept exactly
             measure = Measure("", "", function, "")
             return f"({from_states(measure, lambda s: total(self._column(s.function, shape(value), where)))})"
         if function in ("sum", "count_if") and self._is_flag(value) and not where:

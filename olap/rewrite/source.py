@@ -6,15 +6,11 @@ from functools import partial
 
 from sqlglot import exp
 
-from olap.rewrite.parse import NoRoute, Span, bare, conjuncts, span
+from olap.rewrite.joins import Columns, Joined
+from olap.rewrite.parse import NoRoute, Span, span
 from warehouse.model import Cube, Fact
-from warehouse.schema import dimension_layout, fact_layout, view_fields
+from warehouse.schema import view_fields
 from warehouse.snapshot import Snapshot
-
-Columns = Mapping[str, str | None]
-"""Each column of a table, and the name in `star.flat_rows` that always has the same value, if one does."""
-
-_LEFT = (("LEFT", ""), ("LEFT", "OUTER"))
 
 
 @dataclass(frozen=True)
@@ -47,16 +43,6 @@ class Source:
 
     def has(self, name: str) -> bool:
         return any(name in columns for columns in self.tables.values())
-
-
-@dataclass(frozen=True)
-class _Arm:
-    """A table that a key of the fact table always finds exactly one row in."""
-
-    table: str
-    key: str
-    fact_key: str
-    columns: Columns
 
 
 def find_source(snapshot: Snapshot, select: exp.Select) -> Source | None:
@@ -154,79 +140,8 @@ def _view_columns(cube: Cube) -> Columns:
 def _star(
     snapshot: Snapshot, select: exp.Select, cube: Cube, fact: Fact, tables: list[exp.Table], names: list[str]
 ) -> Source:
-    own, arms = snapshot.cached(("star", fact.name), lambda: (_fact_columns(fact), _arms(fact)))
-    if names.count(fact.table) > 1 or not {fact.table, *(arm.table for arm in arms)}.issuperset(names):
-        raise NoRoute(f"it joins {fact.table} to a table that may drop or repeat its rows")
-    aliases = [_alias(table) for table in tables]
-    if len(set(aliases)) < len(aliases):
-        raise NoRoute("two tables have one name")
-    centre = aliases[names.index(fact.table)]
-    found: dict[str, Columns] = {centre: own}
-
-    def link(left: tuple[str, str], right: tuple[str, str], among: list[str]) -> str | None:
-        """The table that an equality of two (table, column) pairs newly joins to the fact table."""
-        (_, fact_key), (alias, key) = (left, right) if left[0] == centre else (right, left)
-        if centre in (left[0], right[0]) and centre in among and alias in among and alias not in found:
-            for arm in arms:
-                if (arm.table, arm.key, arm.fact_key) == (names[aliases.index(alias)], key, fact_key):
-                    found[alias] = arm.columns
-                    return alias
-        return None
-
-    def link_by(condition: exp.Expr, among: list[str]) -> str | None:
-        sides = [bare(side) for side in condition.iter_expressions()] if isinstance(condition, exp.EQ) else []
-        ends = [(s.table.lower(), s.name.lower()) for s in sides if isinstance(s, exp.Column) and not s.db]
-        return link(ends[0], ends[1], among) if len(ends) == 2 else None
-
+    joined = Joined(snapshot, fact, list(map(_alias, tables)), names)
     joins = select.args.get("joins") or []
-    scope = 0
-    for n, join in enumerate(joins, 1):
-        on, using = join.args.get("on"), join.args.get("using") or []
-        is_inner = not join.side and join.kind in ("", "INNER", "CROSS")
-        if join.method or join.args.get("pivots") or not (is_inner or (join.side, join.kind) in _LEFT):
-            raise NoRoute("it has a join that is neither inner nor left")
-        if not (on or using):
-            scope = n  # a comma hides the tables before it from the next ON
-            continue
-        among = aliases[scope : n + 1]
-        linked = [link_by(condition, among) for condition in conjuncts(on)]
-        for name in (column.name.lower() for column in using):
-            other = aliases[n] if aliases[n] != centre else among[0]
-            # USING needs the name to be in just one of the earlier tables.
-            earlier = [alias for alias in among[:-1] if name in found.get(alias, (name,))]
-            linked.append(link((centre, name), (other, name), among) if len(earlier) == 1 else None)
-        if not all(linked) or not (is_inner or linked == [aliases[n]]):
-            raise NoRoute("a join is not on the star's own keys")
-    joining = tuple(part for part in conjuncts(select.args.get("where")) if link_by(part, aliases))
-    if len(found) < len(aliases):
-        raise NoRoute("a join is not on the star's own keys")
+    joining = joined.follow(joins, select.args.get("where"))
     place = span(tables[0])[0], span(joins[-1] if joins else tables[0])[1]
-    return Source(fact.table, cube, fact, centre, found, place, is_star=True, joining=joining)
-
-
-def _fact_columns(fact: Fact) -> Columns:
-    return {name: name for name, _, _ in fact_layout(fact)}
-
-
-def _arms(fact: Fact) -> list[_Arm]:
-    arms = []
-    dates = [field for field in fact.fields.values() if field.home == "date"]
-    for key in fact.dates:
-        levels = {field.source: field.name for field in dates if field.date_key == key}
-        unused = dict.fromkeys(("year", "quarter", "month", "day", "week", "weekday", "month_of_year"))
-        arms.append(_Arm("dim_date", "date_key", key, {**unused, **levels, "date_key": key}))
-    if profile := fact.kept_in("profile"):
-        names = ["profile_key", *(field.name for field in profile)]
-        arms.append(_Arm(fact.profile_table, "profile_key", "profile_key", {name: name for name in names}))
-    for reference in fact.references:
-        if not all(fact.columns[name].required for name in reference.key):
-            continue  # a fact without the key finds no row
-        dimension = reference.dimension
-        columns: dict[str, str | None] = {name: None for name, _, _ in dimension_layout(dimension)}
-        columns |= {dimension.version_key: reference.version_key, dimension.member_no: reference.member_no}
-        # Reversed, so that of two names for a key the level's is kept.
-        for field in reversed(list(fact.fields.values())):
-            if field.reference == reference and field.home in ("dimension", "profile") and not field.column.sql:
-                columns[field.source] = field.name
-        arms.append(_Arm(dimension.table, dimension.version_key, reference.version_key, columns))
-    return arms
+    return Source(fact.table, cube, fact, joined.centre, joined.found, place, is_star=True, joining=joining)

@@ -306,3 +306,51 @@ def test_listed_functions_are_what_duckdb_says_they_are():
         assert not (name in SCALARS and stability == "VOLATILE"), name
     assert not SCALARS & aggregates
     assert AGGREGATES - aggregates == {"measure", "percentile_cont", "percentile_disc"}
+
+
+ROLES_MODEL = """
+fiscal_year_starts = 4
+
+[dimensions.city]
+key = "city_id"
+columns = { region = "category" }
+
+[facts.trip]
+time = "left_at"
+dates.back = { column = "back_at" }
+columns = { to_id = "text", fare = "integer" }
+measures = { fares = { sum = "fare" }, goals = { distinct = "goal" } }
+
+[facts.trip.dimensions]
+home = { dimension = "city", key = "from_id", prefix = "home_" }
+goal = { dimension = "city", key = "to_id", prefix = "goal_" }
+
+[cubes.trip]
+cuboids = [["month", "back_month", "home_region", "goal_region"]]
+"""
+TRIPS = (
+    "left_at,back_at,from_id,to_id,fare\n2019-12-30,2020-01-02,1,2,5\n2020-04-01,,2,,7\n2020-04-02,2021-01-01,1,1,\n"
+)
+DATES = "fact_trip f join dim_date a on a.date_key = f.date_key join dim_date b on b.date_key = f.back_date_key"
+
+
+@pytest.fixture(scope="module")
+def trips(tmp_path_factory):
+    opened = build(tmp_path_factory.mktemp("trips"), ROLES_MODEL, city="city_id,region\n1,north\n2,south\n", trip=TRIPS)
+    with plain_duckdb(opened) as con:
+        yield opened, con
+
+
+@pytest.mark.parametrize(
+    ("text", "source"),
+    [
+        ("select fiscal_year, back_year, goal_region, count(*), sum(fare) from trip group by all", "cuboid"),
+        (f"select a.year, b.year, b.fiscal_year || '!', sum(fare) from {DATES} group by all", "cuboid"),
+        ("select REGION, count(*) from fact_trip join dim_city on home_key = city_key group by region", "cuboid"),
+        ("select c.region, count(*) from fact_trip f join dim_city c on f.goal_key = c.city_key group by 1", "facts"),
+        ("select month, count(distinct to_id), count(to_id), count(distinct from_id) from trip group by 1", "facts"),
+        ("select month, count(distinct goal_no) from fact_trip join dim_date using (date_key) group by 1", "bitmaps"),
+    ],
+)
+def test_roles_and_optional_keys(trips, text, source):
+    assert check(*trips, text) == source
