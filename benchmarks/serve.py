@@ -60,7 +60,9 @@ async def cuboid_queries(client: Client) -> list[str]:
     return [f"/api/cube?{query}" for query in sorted(found)]
 
 
-async def phase(name: str, port: int, paths: list[str], meanwhile: Awaitable[object]) -> list[object]:
+async def phase(
+    name: str, port: int, paths: list[str], meanwhile: Awaitable[object], cached: bool = False
+) -> list[object]:
     """Each client asks again as soon as it is answered. An answer must equal the one before or after the phase."""
     referee = await Client.connect(port)
     before = {path: await referee.get(path) for path in paths}
@@ -72,7 +74,8 @@ async def phase(name: str, port: int, paths: list[str], meanwhile: Awaitable[obj
         client, draw = await Client.connect(port), random.Random(seed)
         while not running.done():
             path, start = draw.choice(paths), time.perf_counter()
-            body = await client.get(path)
+            # A limit that no answer reaches makes each URL new, which keeps the server's cache out of it.
+            body = await client.get(path if cached else f"{path}&limit={draw.randrange(10**6, 10**15)}")
             times.append(time.perf_counter() - start)
             changed.extend([(path, body)] * (body is None or body != before[path]))
         client.writer.close()
@@ -110,6 +113,7 @@ async def measure(port: int, folder: Path, night: list[Path], seconds: float) ->
         await phase("Nothing", port, paths, asyncio.sleep(seconds)),
         await phase("One slow query", port, paths, slow_query()),
         await phase("A night's load, which publishes", port, paths, load()),
+        await phase("Nothing, with repeats from the cache", port, paths, asyncio.sleep(seconds / 3), cached=True),
     ]
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 
 from mart.web import answers, outline, reports, views
 from mart.web.access import Access, refusal
+from mart.web.cache import Cache, Endpoint
 from mart.web.pool import Busy, Pool
 from mart.web.settings import MOST_QUERY_BYTES, ServeSettings
 from mart.web.worker import Failure
@@ -33,15 +34,14 @@ _MEDIA_TYPES = {
 }
 _MOST_NOTE_CHARACTERS = 2000
 
-Endpoint = Callable[[HttpRequest], Awaitable[Response]]
-
 
 def create_app(pool: Pool, token: str, settings: ServeSettings) -> ASGIApp:
+    cached = Cache(pool.published).keeping
     app = Starlette(
         routes=[
             Route("/", _index),
             Mount("/static", StaticFiles(directory=_STATIC)),
-            Route("/api/cube", _cube),
+            Route("/api/cube", cached(_cube)),
             Route("/api/sql", _query(answers.sql, "sql"), methods=["POST"]),
             Route("/api/mdx", _query(answers.mdx, "mdx"), methods=["POST"]),
             # The rest answer in the explorer's own shapes.
@@ -49,17 +49,16 @@ def create_app(pool: Pool, token: str, settings: ServeSettings) -> ASGIApp:
             Route("/api/mdx/page", _query_page(answers.mdx_page, "mdx"), methods=["POST"]),
             Route("/api/view", _page(views.view, lambda http: (_request(http, "offset"), _offset(http)))),
             Route("/api/members", _page(outline.level_members, _member_search)),
-            Route("/api/model", _page(outline.model, lambda http: ())),
-            Route("/api/overview", _page(outline.overview, lambda http: _values(http, "cube", "measure"))),
-            Route("/api/models", _page(reports.models, lambda http: ())),
-            Route("/api/segments", _segments),
+            Route("/api/model", _page(outline.model)),
+            Route("/api/overview", cached(_page(outline.overview, lambda http: _values(http, "cube", "measure")))),
+            Route("/api/models", _page(reports.models)),
+            Route("/api/segments", cached(_page(reports.segments))),
             Route("/api/call-list", _call_list),
             Route("/api/loads", _page(reports.loads, lambda http: (_number(http, "file"), _offset(http)))),
         ],
         exception_handlers=dict.fromkeys((MartError, HTTPException, ClientDisconnect, Exception), _refuse),
     )
     app.state.pool = pool
-    app.state.segments = {}
     return Access(app, token, settings.hosts)
 
 
@@ -73,15 +72,6 @@ async def _cube(http: HttpRequest) -> Response:
 
 async def _call_list(http: HttpRequest) -> Response:
     return await _result(http, reports.call_list, _number(http, "top"))
-
-
-async def _segments(http: HttpRequest) -> Response:
-    """They take seconds to find, so they are kept until the next generation."""
-    state = http.app.state
-    published = state.pool.published()
-    if published not in state.segments:
-        state.segments = {published: await _run(http, reports.segments)}
-    return Response(state.segments[published], media_type=_MEDIA_TYPES["json"])
 
 
 def _query(job: Callable[..., answers.Answer], language: str) -> Endpoint:
@@ -99,7 +89,7 @@ def _query_page(job: Callable[..., bytes], language: str) -> Endpoint:
     return endpoint
 
 
-def _page(job: Callable[..., bytes], arguments: Callable[[HttpRequest], tuple[Any, ...]]) -> Endpoint:
+def _page(job: Callable[..., bytes], arguments: Callable[[HttpRequest], tuple[Any, ...]] = lambda _: ()) -> Endpoint:
     async def endpoint(http: HttpRequest) -> Response:
         return Response(await _run(http, job, *arguments(http)), media_type=_MEDIA_TYPES["json"])
 

@@ -26,6 +26,7 @@ _CHECK_SECONDS = 0.05
 _SLOW_SECONDS = 0.5
 """After this, a job's worker no longer counts as available, and another is started."""
 _START_SECONDS = 10
+_SPARE_SECONDS = 60
 _MOST_READY = 6
 _INTERPRETER_MB = 250
 _PIPE_BUFFER = 1 << 20
@@ -76,6 +77,7 @@ class Pool:
         self._workers: set[_Worker] = set()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._size = self._slow = 0
+        self._spares_until = 0.0
         self._closed = False
         # Exports are drafted in files, which a stopped worker would leave behind.
         self._scratch = tempfile.TemporaryDirectory(prefix="mart-serve-")
@@ -100,7 +102,8 @@ class Pool:
         try:
             answer: T = await asyncio.shield(watching)
         except asyncio.CancelledError:
-            worker.abandoned = not watching.done() or worker.abandoned
+            if not watching.done():
+                worker.abandoned = True
             raise
         if isinstance(answer, MartError):
             raise answer
@@ -131,9 +134,9 @@ class Pool:
         """The job's answer, or the error that ended it."""
         try:
             worker.send((self.published(), job))
-        except Failure as error:
+        except Failure as failure:
             self._idle.put_nowait(worker)
-            return error
+            return failure
         answer = self._start(worker.receive())
         start, slow, error = time.monotonic(), False, None
         while not error and not (await asyncio.wait([answer], timeout=_CHECK_SECONDS))[0]:
@@ -147,7 +150,9 @@ class Pool:
         if error:
             answer.cancel()
             await asyncio.wait([answer])
-        if error or worker.process.returncode is not None or self._size - self._slow > self._ready:
+        if slow:
+            self._spares_until = time.monotonic() + _SPARE_SECONDS
+        if error or self._is_spent(worker, slow):
             self._retire(worker)
         else:
             self._idle.put_nowait(worker)
@@ -166,6 +171,12 @@ class Pool:
         if worker.megabytes() > self._settings.memory_mb + _INTERPRETER_MB:
             return memory_error(self._settings)
         return None
+
+    def _is_spent(self, worker: _Worker, was_slow: bool) -> bool:
+        """Memory that a job left behind would count against the next one."""
+        is_bloated = was_slow and worker.megabytes() > self._settings.memory_mb / 2 + _INTERPRETER_MB
+        is_spare = self._size - self._slow > self._ready and time.monotonic() > self._spares_until
+        return is_bloated or is_spare or worker.process.returncode is not None
 
     def _retire(self, worker: _Worker) -> None:
         async def stop() -> None:

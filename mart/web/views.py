@@ -1,5 +1,6 @@
 """One page of the explorer's pivot table: its cells, the members behind each, totals, and how it was answered."""
 
+import re
 import time
 from dataclasses import replace
 from typing import Any
@@ -35,7 +36,8 @@ def view(scope: Scope, request: Request, offset: int) -> bytes:
     start, snapshot = time.perf_counter(), scope.snapshot
     content = _facts(scope, request, offset) if request.drill_through else _cells(snapshot, request, offset)
     content["ms"] = milliseconds_since(start)
-    plan, sql, *further = report.explain(snapshot, request).split("\n\n")
+    plan, _, rest = report.explain(snapshot, request).partition("\n\n")
+    sql, *further = re.split(r"\n\n(?=Further queries.*$)", rest)
     explained = {"plan": "\n".join([plan, *further]), "sql": sql, "command": request.to_command()}
     return page_body(snapshot, content | explained)
 

@@ -5,7 +5,7 @@ from tests.web.serving import sales_mart, serving
 
 @pytest.fixture(scope="session")
 def shop(tmp_path_factory):
-    return sales_mart(tmp_path_factory.mktemp("shop"))
+    return sales_mart(tmp_path_factory.mktemp("shop"), 'memory = "100MB"')
 
 
 @pytest.fixture(scope="session")

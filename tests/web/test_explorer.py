@@ -1,3 +1,6 @@
+import json
+import os
+import re
 import shlex
 import shutil
 from collections import Counter
@@ -5,7 +8,8 @@ from collections import Counter
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import records
+from etl.sample import write_sample
+from tests.support import records, run
 from tests.web.serving import AWKWARD, MARKUP, SLOW, sales, sales_mart, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -75,6 +79,8 @@ def test_drilling_by_keyboard_rolling_up_and_going_back(page, shop):
     expect_counts(page, quarters := count_by(quarter, lambda sale: sale[1].year == 2024))
     _, *command = shlex.split(page.locator(".code pre").first.inner_text())
     assert {row["quarter"]: int(row["sales"]) for row in records("-C", shop.folder, *command)} == quarters
+    press(page, "As is")
+    expect(page.locator(".code pre").first).to_contain_text("--as-is")
     press(page, "Roll up Quarter")
     expect_counts(page, years)
     page.go_back()
@@ -154,3 +160,43 @@ def test_a_level_of_100_000_members_is_paged_and_searched(large):
     large.get_by_role("checkbox", name="t087654").check()
     press(large, "Apply")
     expect_counts(large, {"t087654": 1})
+
+
+@pytest.fixture
+def bank(tmp_path):
+    """After a nightly run, and then a load that rejected a row."""
+    clients, contacts = sorted(write_sample(tmp_path / "inbox", clients=400, contacts=4000, nights=1, seed=1))
+    heading, row = contacts.read_text().splitlines()[:2]
+    for file in (clients, contacts):
+        os.utime(file, (0, 0))
+    run("-C", tmp_path, "init")
+    run("-C", tmp_path, "nightly")
+    (tmp_path / "late.csv").write_text(f"{heading}\n{re.sub(r'20[0-9-]{8} [0-9:]{8}', MARKUP, row)}\nnew{row}\n")
+    run("-C", tmp_path, "load", tmp_path / "late.csv", "--max-rejects", 1)
+    return tmp_path
+
+
+@pytest.fixture
+def bank_page(browser, bank):
+    with serving(bank) as server:
+        yield from signed_in(browser, server)
+
+
+def test_the_pages_of_loads_and_models(bank_page):
+    def region(name):
+        return bank_page.get_by_role("region", name=name, exact=True)
+
+    bank_page.get_by_role("link", name="Loads", exact=True).click()
+    expect(region("Nightly runs").locator("tbody tr")).to_have_count(1)
+    expect(region("Rejected rows")).to_contain_text(MARKUP)
+    bank_page.get_by_role("link", name="Models", exact=True).click()
+    expect(bank_page.get_by_role("img", name="Chart of Lift").locator(".series rect")).to_have_count(10)
+    expect(region("Drift")).to_contain_text("balance")
+    expect(region("Segments").locator("thead")).to_contain_text("Conversion Rate")
+    press(bank_page, "Export")
+    with bank_page.expect_download() as download:
+        press(bank_page, "JSON")
+    exported = json.loads(download.value.path().read_text())
+    assert [row["rank"] for row in exported] == list(range(1, len(exported) + 1))
+    expect(region("Call list").locator("td").first).to_have_text(exported[0]["client_id"])
+    expect(region("Call list")).not_to_contain_text(exported[0]["phone"])

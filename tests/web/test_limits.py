@@ -11,7 +11,7 @@ from tests.web.serving import SLOW, eventually, sales, sales_csv, sales_mart, se
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    mart = sales_mart(tmp_path_factory.mktemp("strict"), 'seconds = 2\nrows = 100\nmemory = "100MB"')
+    mart = sales_mart(tmp_path_factory.mktemp("strict"), "seconds = 2\nrows = 100")
     with serving(mart.folder, secret="") as running:
         running.mart = mart
         yield running
@@ -26,9 +26,9 @@ def test_a_result_past_the_row_limit_is_refused_not_cut(strict):
 
 
 @pytest.mark.parametrize("text", ["select list(range) from range(500000000)", "select repeat('x', 1000000000) as long"])
-def test_memory_is_limited(strict, text):
-    assert "more than 100 MB" in strict.sql(text).json()["error"]
-    assert strict.sql("select 1 as n").json() == [{"n": 1}]
+def test_memory_is_limited(server, text):
+    assert "more than 100 MB" in server.sql(text).json()["error"]
+    assert server.sql("select 1 as n").json() == [{"n": 1}]
 
 
 def test_a_slow_query_is_stopped_and_stalls_no_other(strict):

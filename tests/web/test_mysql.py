@@ -106,6 +106,26 @@ def test_prepared_statements_take_text_dates_and_decimals(con):
         assert row == b"\0\0" + struct.pack("<q", expected) + b"\1?\1"
 
 
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ("weekday('2024-01-01')", date(2024, 1, 1).weekday()),
+        ("dayofweek('2024-01-01')", 2),
+        ("week('2024-01-01')", int(f"{date(2024, 1, 1):%U}")),
+        ("week('2023-01-01', 3)", date(2023, 1, 1).isocalendar().week),
+        ("yearweek('2023-01-01', 3)", 202252),
+        ("timestampdiff(month, '2024-01-31', '2024-02-01')", 0),
+        ("timestampdiff(day, '2024-01-01 12:00:00', '2024-01-04')", 2),
+        ("length('é') * 10 + char_length('é')", 21),
+        (r"'a_c' like 'a\\_c' and 'abc' not like 'a\\_c'", 1),
+        ("'A' collate utf8mb4_general_ci = 'a'", 1),
+        ("(select count(*) from (select year from sales group by year with rollup) as years)", 3),
+    ],
+)
+def test_functions_mean_what_they_do_in_mysql(con, expression, value):
+    assert rows(con, f"select {expression}") == [(value,)]
+
+
 def test_queries_are_rewritten_as_mart_sql_does(con, shop):
     text = "select shop, measure(sales) as n from sales group by shop"
     assert dict(rows(con, text)) == Counter(sale[2] for sale in sales())

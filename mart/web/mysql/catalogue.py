@@ -133,7 +133,12 @@ def _typed(declared: str) -> dict[str, Any]:
     described = {"data_type": name, "column_type": declared, "is_nullable": "YES", "privileges": "select"}
     text = {"character_maximum_length": 65_535, "character_set_name": "utf8mb4", "collation_name": COLLATION}
     digits = dict(zip(("numeric_precision", "numeric_scale"), map(int, sizes), strict=False))
-    return described | {"column_key": "", "extra": ""} | {"text": text, "decimal": digits}.get(name, {})
+    return {
+        **described,
+        "column_key": "",
+        "extra": "",
+        **(text if name == "text" else digits if name == "decimal" else {}),
+    }
 
 
 def _build(scope: Scope) -> Connection:

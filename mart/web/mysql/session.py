@@ -7,6 +7,7 @@ from typing import Any, cast
 from mysql_mimic import Session
 from mysql_mimic.errors import ErrorCode, MysqlError
 from mysql_mimic.variables import SYSTEM_VARIABLES, GlobalVariables, SessionVariables
+from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from mart.web.guard import READ_ONLY
@@ -20,6 +21,7 @@ from warehouse.errors import MartError
 _FIRST_WORD = re.compile(r"(?:\s|/\*.*?\*/|(?:--|\#)[^\n]*+)*+(\w*)", re.DOTALL)
 _SESSION_WORDS = ("SET", "USE", "KILL", "BEGIN", "START", "COMMIT", "ROLLBACK")
 _MOST_SESSION_CHARACTERS = 4000
+_SYNTAX_MODES = re.compile("ANSI|PIPES_AS_CONCAT|NO_BACKSLASH_ESCAPES", re.IGNORECASE)
 
 
 class _Code(IntEnum):
@@ -39,7 +41,13 @@ _VARIABLES = SYSTEM_VARIABLES | {
     "time_zone": (_utc_only, "UTC", True),
     "max_allowed_packet": (int, MOST_QUERY_BYTES, False),
     "transaction_read_only": (bool, True, True),
+    # Drivers read or set these when they connect.
     "query_cache_size": (int, 0, False),
+    "query_cache_type": (str, "OFF", False),
+    "net_read_timeout": (int, 30, True),
+    "sql_safe_updates": (bool, False, True),
+    "session_track_schema": (bool, False, True),
+    "session_track_system_variables": (str, "", True),
     **dict.fromkeys(("collation_connection", "collation_database", "collation_server"), (str, COLLATION, True)),
 }
 
@@ -68,7 +76,8 @@ class MartSession(Session):
                 raise MysqlError(f"This {word} statement is not supported.", ErrorCode.PARSE_ERROR) from error
             return None
         variables = dict(self.variables.list())
-        client = Client(self.database or DATABASE, self.connection.connection_id, variables, self._notes, binary)
+        database = self.database if self.database in SYSTEM_DATABASES else DATABASE
+        client = Client(database, self.connection.connection_id, variables, self._notes, binary)
         try:
             reply = await self._pool.run(run_statement, sql, client)
         except NoSuchTable as error:
@@ -78,7 +87,14 @@ class MartSession(Session):
         self._notes = tuple(reply.notes) if reply else ()
         return reply
 
-    async def query(self, *_: Any) -> None:  # type: ignore[override]
+    def _set_variable(self, setitem: exp.SetItem) -> None:
+        """Drivers add to sql_mode, mostly modes that only bear on writing."""
+        if setitem.this.left.name.lower() != "sql_mode":
+            super()._set_variable(setitem)
+        elif mode := _SYNTAX_MODES.search(setitem.this.right.sql()):
+            raise MysqlError(f"The SQL mode {mode[0]} is not supported.", ErrorCode.NOT_SUPPORTED_YET)
+
+    async def query(self, *_: Any) -> None:
         raise MysqlError(READ_ONLY)
 
     async def use(self, database: str) -> None:

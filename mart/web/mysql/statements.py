@@ -12,6 +12,7 @@ from sqlglot.errors import ErrorLevel, ParseError, SqlglotError
 
 from mart.web.guard import READ_ONLY, Scope
 from mart.web.mysql.catalogue import DATABASE, SYSTEM_DATABASES, listing, read_catalogue, system_table
+from mart.web.mysql.dialect import keep_meaning
 from mart.web.mysql.values import Reply, encode
 from warehouse.errors import QueryError
 from warehouse.sql import literal, literals
@@ -42,7 +43,9 @@ def run_statement(scope: Scope, sql: str, client: Client) -> Reply | None:
         raise QueryError(f"There is a syntax error{near}. This port reads MySQL's dialect.") from error
     except SqlglotError as error:
         raise QueryError(f"The query cannot be read as MySQL's dialect: {error}") from error
-    return table and encode(table, CharacterSet[client.variables["character_set_results"]], client.binary)
+    if table is None:
+        return None
+    return encode(table, CharacterSet[client.variables["character_set_results"]], client.binary)
 
 
 def _answer(scope: Scope, statement: Any, client: Client) -> Table:
@@ -55,6 +58,7 @@ def _answer(scope: Scope, statement: Any, client: Client) -> Table:
         raise QueryError(READ_ONLY)
     names = [_heading(column) for column in query.selects]
     is_system = _localise_tables(query, client.database)
+    keep_meaning(query)
     query = query.transform(_localise, client, copy=False)
     if (most := client.variables["sql_select_limit"]) is not None and most < 2**31 and not query.args.get("limit"):
         query = query.limit(most)
@@ -113,16 +117,8 @@ def _localise(node: Any, client: Client) -> Any:
             if name not in client.variables:
                 raise QueryError(f"Unknown system variable '{node.name}'.")
             return exp.convert(client.variables[name])
-        case exp.Collate() if not node.expression.name.lower().endswith("_ci"):
-            return node.this.transform(_localise, client)
-        case exp.Collate():
-            node.set("expression", exp.var("nocase"))
         case exp.Column() if node.db.lower() in (DATABASE, *SYSTEM_DATABASES):
             node.set("db", None)
-        case exp.Literal() if "\0" in node.name:
-            return sqlglot.parse_one(literal(node.name), "duckdb")
-        case exp.Introducer():
-            return node.expression
         case exp.Func():
             name = node.name.upper() if isinstance(node, exp.Anonymous) else node.sql_name()
             return exp.convert(known[name]) if name in known else node

@@ -35,7 +35,7 @@ export const empty = (title, ...advice) => h("div", { class: "empty" }, h("stron
 export const problem = (error, ...actions) =>
   h("div", { class: "problem", role: "alert" }, h("pre", {}, error.message), actions);
 
-export const notes = (texts) => texts.map((text) => h("p", { class: "note" }, text));
+export const notes = (texts) => texts.length > 0 && h("div", { class: "note" }, texts.map((text) => h("p", {}, text)));
 
 export const count = (number) => number.toLocaleString("en");
 

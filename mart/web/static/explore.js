@@ -103,7 +103,7 @@ function toolbar(view, listing) {
   const save = exports(view.cube.name, (format) => [`cube?${view.set({ format }).params}`]);
   const subtotals = () => view.arrange(rows, pivot, !params.has("rollup")).go();
   return h("div", { class: "bar" },
-    listing ? button("← Back to the totals", () => view.set({ drill_through: null, sort: null }).go()) : [
+    listing ? button("Show their totals", () => view.set({ drill_through: null, sort: null }).go()) : [
       button("Swap axes", () => view.swap().go(), { disabled: !rows.length && !pivot }),
       button("Show the rows", () => view.through([]).go()),
       h("label", { class: "check" },

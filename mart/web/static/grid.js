@@ -16,7 +16,10 @@ export function plainTable(grid, label, heading = "name") {
   return scroller(label,
     h("thead", {}, h("tr", {}, grid.columns.map((column) => h("th", { scope: "col", class: kind(column) }, column[heading])))),
     h("tbody", {}, grid.shown.map((row) =>
-      h("tr", {}, row.map((text, n) => h("td", { class: text.length > 60 ? "long" : kind(grid.columns[n]) }, text))))));
+      h("tr", {}, row.map((text, n) => h("td", {
+        class: text.length > 60 ? "long" : kind(grid.columns[n]),
+        "data-status": grid.columns[n].name === "status" && text,
+      }, text))))));
 }
 
 /** The count of rows, with buttons to other pages. `turn` is given the offset of the page wanted. */

@@ -64,8 +64,8 @@ function draw(view, answer, open) {
   const pick = (n) => points[n].every(({ keys }) => keys) && open(points[n].flatMap(({ keys }) => keys), data.labels[n]);
   return [chart(data, { pick, height: 200 }), notes([
     grid.total > grid.size && "The chart shows this page of the table.",
-    points.length < across.length && `It has the first ${points.length} of ${across.length} members.`,
-    series.length < others.length && `It has the first ${series.length} of ${others.length} series.`,
+    points.length < across.length && `The chart has the first ${points.length} of ${across.length} members.`,
+    series.length < others.length && `The chart has the first ${series.length} of ${others.length} series.`,
     dated.length < cells.length && "Undated rows are left out of the chart.",
   ].filter(Boolean))];
 }

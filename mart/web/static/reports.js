@@ -56,14 +56,15 @@ function callsPanel(calls) {
 
 export async function models({ main, signal }) {
   const { champion, configured, quality, lift, importance, drift, calls } = await ask("models", { signal });
-  const trend = quality.total > 1 && drawn(quality, "model", "auc", { lines: true, tight: true }, { height: 200 });
+  const days = quality.shown.map((row) => row[place(quality, "through")] || `Model ${row[place(quality, "model")]}`);
+  const trend = quality.total > 1 && drawn(quality, "trained_at_utc", "auc", { labels: days, lines: true, tight: true }, { height: 200 });
   const advice = configured ? ["Run ", command("mart mine train"), ", or let ", command("mart nightly"), " do it."]
     : ["Name a target under ", command("[mining]"), " in mart.toml, then run ", command("mart mine train"), "."];
   show(main,
     h("div", {}, h("h1", {}, "Models"), champion && h("p", { class: "note" }, `The champion is ${champion}.`)),
     champion ? [
       h("div", { class: "tiles wide" },
-        panel("Quality over time", "Each model's AUC on recent rows that it had not seen. 0.5 is chance.",
+        panel("Quality over time", "Each model's AUC on recent rows that it had not seen, by the last day of its data. 0.5 is chance.",
           trend || h("div", { class: "figure" }, quality.shown.at(-1)?.[place(quality, "auc")])),
         panel("Lift", "How many times the average rate each tenth of the list achieved, best first.",
           drawn(lift, "decile", "lift", {}, { height: 200 })),

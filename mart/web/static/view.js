@@ -63,7 +63,9 @@ export class View {
     const levels = [...new Set(rows)].filter((level) => level !== pivot);
     const sort = this.params.getAll("sort").filter((text) => !pivot && this.measures.includes(text.split(":")[0]));
     const top = levels.length && this.params.get("top");
-    return this.set({ by: !subtotals && levels, rollup: subtotals && levels, pivot, sort, top });
+    // With no parameter at all, the page would start over.
+    const measure = levels.length ? this.params.getAll("measure") : this.measures;
+    return this.set({ measure, by: !subtotals && levels, rollup: subtotals && levels, pivot, sort, top });
   }
 
   swap() {
