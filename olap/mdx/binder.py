@@ -186,7 +186,9 @@ class Binder:
         except QueryError as error:
             if overloads:
                 return self.call(name, [owner])
-            raise QueryError(f"{error} {unknown_function(name)}" if segment.bare else str(error)) from None
+            if not segment.bare or "Did you mean" in str(error):
+                raise
+            raise QueryError(f"{error} {unknown_function(name)}") from None
 
     def _is_property(self, owner: Expr, segment: Segment) -> bool:
         """As in CurrentMember.MEMBER_KEY or CurrentMember.[Store Type]."""

@@ -40,6 +40,7 @@ def calculated(formula, rows, where="", define="", cube="Sales"):
 
 MONTHS, STATES = "[Time].[1997].[Q1].[1]:[Time].[1997].[Q4].[12]", "[Store].[USA].Children"
 FAMILIES = "[Product].Children"
+PAIRS = "[Customers].[Name].Members * [Product].[Product Name].Members"
 FOODMART = [
     (
         report("[Measures].Members, [Measures].[Profit]", "[Time].[1997].Children"),
@@ -200,16 +201,26 @@ FOODMART = [
                ORDER BY city, 1, product_family, product_department, product_category, product_subcategory, brand_name, 2""",
         )
         for rows in (
-            "NON EMPTY [Customers].[Name].Members * [Product].[Product Name].Members",
+            f"NON EMPTY {PAIRS}",
             "NonEmptyCrossJoin([Customers].[Name].Members, [Product].[Product Name].Members)",
             "NON EMPTY Hierarchize({CrossJoin([Customers].[Name].Members, [Product].[Product Name].Members)})",
         )
     ),
     (
-        calculated(f"({US}, [Time].PrevMember) * 2", "NON EMPTY [Customers].[Name].Members * [Product].[Product Name].Members", "([Time].[1997].[Q1].[3], [Store].[USA].[WA].[Bellingham])"),
+        calculated(f"({US}, [Time].PrevMember) * 2", f"NON EMPTY {PAIRS}", "([Time].[1997].[Q1].[3], [Store].[USA].[WA].[Bellingham])"),
         """SELECT fullname, product_name, 2 * sum(unit_sales) FROM s WHERE month_of_year = 2 AND store_city = 'Bellingham'
            GROUP BY 1, 2, city, product_family, product_department, product_category, product_subcategory, brand_name
            ORDER BY city, 1, product_family, product_department, product_category, product_subcategory, brand_name, 2""",
+    ),
+    (
+        calculated(f"Count({PAIRS}, EXCLUDEEMPTY) * 1000 + Count(Filter({PAIRS}, {US} > 1 AND {SS} < 3))", "[Gender].Children", "[Store].[USA].[WA].[Bellingham]"),
+        """SELECT gender, count(*) * 1000 + count_if(u > 1 AND v < 3) FROM (SELECT gender, sum(unit_sales) u, sum(store_sales) v
+           FROM s WHERE store_city = 'Bellingham' GROUP BY 1, customer_id, product_id) GROUP BY 1 ORDER BY 1""",
+    ),
+    (
+        report(SS, f"TopCount({PAIRS}, 1, {SS})", "[Time].[1997].[Q1].[1]"),
+        """SELECT fullname, product_name, sum(store_sales) FROM s WHERE month_of_year = 1
+           GROUP BY 1, 2, customer_id ORDER BY 3 DESC LIMIT 1""",
     ),
     (
         report(f"{US}, {CC}", 'VisualTotals({[Store].[USA], [Store].[USA].[CA], [Store].[USA].[OR]}, "* (shown)")'),
