@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from olap.cuboids import cells
-from olap.cuboids.coded import Job, coded, run_together
+from olap.cuboids.coded import Coded, Job, coded, run_together
 from olap.cuboids.sightings import add_to_bitmaps
 from olap.inventory import Cuboid, Inventory
 from warehouse.database import Connection
@@ -22,7 +22,7 @@ def build(con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboi
     parents = {c.table: next((p for p in small if set(c.levels) < set(p.levels)), None) for c in cuboids}
     roots = [cuboid for cuboid in cuboids if not parents[cuboid.table]]
     with coded(con, fact, stock, roots, fact.table) as rows:
-        jobs: list[Job] = [partial(cells.store, cuboid=cuboid, sql=rows.cells(cuboid.levels)) for cuboid in roots]
+        jobs: list[Job] = [partial(_store, rows=rows, cuboid=cuboid) for cuboid in roots]
         if with_bitmaps:
             while stock.bitmap_tables:
                 con.execute(f"DROP TABLE {stock.bitmap_tables.pop()}")
@@ -31,3 +31,10 @@ def build(con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboi
     for cuboid in sorted(cuboids, key=lambda cuboid: -len(cuboid.levels)):
         if parent := parents[cuboid.table]:
             cells.store(con, cuboid, cells.from_cells(stock, cuboid.levels, parent.table))
+
+
+def _store(con: Connection, rows: Coded, cuboid: Cuboid) -> None:
+    # Grouping into an array beats hashing, as long as the array is far smaller than the facts.
+    bits = min((rows.stock.chosen_at // 32).bit_length(), 17)
+    con.execute(f"SET SESSION perfect_ht_threshold = {bits}")
+    cells.store(con, cuboid, rows.cells(cuboid.levels))

@@ -16,7 +16,7 @@ _TABLE_ROWS = 50_000  # each cuboid costs a load a pass over its facts, so the b
 _FEWEST_TABLES, _MOST_TABLES = 10, 48
 _SEEDS = 300
 _STEPS = 8  # of search for each cuboid; among many levels alike it would otherwise never end
-_LEAST_GAIN = 0.002
+_LEAST_GAIN = 0.015  # a cuboid must make typical queries this much quicker
 
 
 def choose(workload: Workload, budget: int, given: Iterable[Levels]) -> list[Levels]:
@@ -32,7 +32,7 @@ def choose(workload: Workload, budget: int, given: Iterable[Levels]) -> list[Lev
     while len(chosen) < tables and (mask := search.take_best(left)) is not None:
         chosen.append(mask)
         left -= search.sizes[mask]
-    if everything not in chosen and workload.sizes.sampled(everything) <= left:
+    if everything not in chosen and workload.sizes.sampled(everything) <= min(left, _TABLE_ROWS):
         chosen.append(everything)
     return [closure(workload.fact, (workload.levels[bit] for bit in bits(mask))) for mask in chosen]
 

@@ -9,13 +9,14 @@ from olap.cuboids import cells
 from olap.inventory import Cuboid, Inventory
 from olap.states import ROWS, State, columns_used
 from warehouse import star
-from warehouse.database import Connection, scalar
+from warehouse.database import Connection, fetch, scalar
 from warehouse.model import Fact
-from warehouse.sql import ident, idents, literal
+from warehouse.sql import ident, idents
 
 TABLE = "_coded.rows"
 """In a database of its own and not temporary, so that several connections can read it at once."""
 MONTH = "_month"
+_CALENDAR = "_coded.calendar"
 _WORKERS = 3
 
 Job = Callable[[Connection], None]
@@ -26,9 +27,10 @@ class Coded:
 
     def __init__(self, con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboid], table: str) -> None:
         self.fact, self.stock = fact, stock
-        # All of a cuboid's calendar levels share one code: the first date key that has the same members.
+        # All of a cuboid's calendar levels share one code.
         periods = dict.fromkeys(filter(None, (self._calendar(cuboid.levels) for cuboid in cuboids)))
         self._periods = {period: f"_period_{number}" for number, period in enumerate(periods)}
+        self._radixes = _make_calendar(con, self._periods) if periods else {}
         inputs = dict.fromkeys((state.of, state.where) for state in stock.states.values() if cuboids and state != ROWS)
         self._values = {value: f"_value_{number}" for number, value in enumerate(inputs)}
         held = (level for cuboid in cuboids for level in cuboid.levels if not self._calendar([level]))
@@ -38,24 +40,40 @@ class Coded:
             for level in levels
             if fact.fields[level].column.unknown or level in stock.bitmap_levels
         }
-        """For each coded level, its keys as text in the order of their codes."""
+        """For each coded level, its keys as text in the order of their codes. A NULL key's code comes after them."""
+        for level, keys in self.keys.items():
+            self._radixes[level] = len(keys) + (not fact.fields[level].column.unknown)
         con.execute(f"CREATE TABLE {TABLE} AS {self._rows(levels, table)}")
 
-    def code(self, level: str) -> str:
-        """SQL for the code of one of the bitmaps' levels. A NULL key comes after the others."""
-        return "0" if self._is_constant(level) else f"coalesce(enum_code({ident(level)}), {len(self.keys[level])})"
+    def is_constant(self, level: str) -> bool:
+        """TABLE has no column for such a level."""
+        return self._radixes.get(level) == 1
 
     def cells(self, levels: Sequence[str]) -> str:
-        period = self._calendar(levels)
-        codes = [level for level in levels if level not in period and not self._is_constant(level)]
+        """The codes are grouped as the digits of one number, which is a third quicker than grouping by each."""
+        period = self._periods.get(self._calendar(levels))
+        others = [level for level in levels if not self._calendar([level])]
+        apart, packed, unpacked, span = [], ["0"], {}, 1
+        for name in [*others, period] if period else others:
+            radix = self._radixes.get(name)
+            if radix and span * radix < 2**62:
+                packed += [f"CAST({ident(name)} AS BIGINT) * {span}"] if radix > 1 else []
+                unpacked[name] = f"_cell // {span} % {radix}" if radix > 1 else "0"
+                span *= radix
+            else:
+                apart.append(name)
+                unpacked[name] = f"cell.{ident(name)}"
         states = {
             name: (state if state == ROWS else State(state.function, self._values[state.of, state.where])).over_rows()
             for name, state in self.stock.states.items()
         }
-        rows = f"({cells.grouped(self.stock, [self._periods[period], *codes] if period else codes, states, TABLE)})"
-        dates = f" JOIN dim_date ON date_key = {self._periods[period]}" if period else ""
-        columns = [f"{f'dim_date.{n}' if n in period else self._decoded(n)} AS {ident(n)}" for n in levels]
-        return f"SELECT {', '.join([*columns, idents(states)])} FROM {rows} AS cell{dates}"
+        rows = f"(SELECT *, {' + '.join(packed)} AS _cell FROM {TABLE})"
+        rows = f"({cells.grouped(self.stock, ['_cell', *apart], states, rows)}) AS cell"
+        if period:
+            dates = f"SELECT DISTINCT {period} AS _period, {idents(self._calendar(levels))} FROM {_CALENDAR}"
+            rows += f" JOIN ({dates}) AS dates ON _period = {unpacked[period]}"
+        columns = [f"{self._decoded(n, unpacked[n]) if n in others else ident(n)} AS {ident(n)}" for n in levels]
+        return f"SELECT {', '.join([*columns, idents(states)])} FROM {rows}"
 
     def _rows(self, levels: list[str], table: str) -> str:
         fact, stock = self.fact, self.stock
@@ -63,31 +81,26 @@ class Coded:
         for level in levels:
             if level not in self.keys:
                 columns.append(ident(level))
-            elif not self._is_constant(level):
+            elif not self.is_constant(level):
                 # Unlike CAST, TRY_CAST is worked out once for each entry of a column's dictionary.
-                columns.append(f"TRY_CAST(CAST({ident(level)} AS VARCHAR) AS {_enum(level)}) AS {ident(level)}")
+                code = f"enum_code(TRY_CAST(CAST({ident(level)} AS VARCHAR) AS {_enum(level)}))"
+                columns.append(f"coalesce({code}, {len(self.keys[level])}) AS {ident(level)}")
         for (of, where), name in self._values.items():
             value = "TRUE" if of == "*" else f"({of})"
             columns.append(f"CASE WHEN {where} THEN {value} END AS {name}" if where else f"{value} AS {name}")
         read = [*levels, *stock.bitmap_counts, *columns_used(fact, stock.states.values())]
         rows = f"({star.flat_rows(fact, [*read, 'date_key'] if fact.time else read, table=table)})"
         if self._periods:
-            firsts = [f"min(date_key) OVER (PARTITION BY {idents(p)}) AS {name}" for p, name in self._periods.items()]
-            rows += f" JOIN (SELECT date_key, {', '.join(firsts)} FROM dim_date) USING (date_key)"
+            rows += f" JOIN (SELECT date_key, {', '.join(self._periods.values())} FROM {_CALENDAR}) USING (date_key)"
         return f"SELECT {', '.join(columns)} FROM {rows}"
 
     def _calendar(self, levels: Iterable[str]) -> tuple[str, ...]:
         return tuple(level for level in levels if self.fact.fields[level].date_key == "date_key")
 
-    def _decoded(self, level: str) -> str:
-        column = f"cell.{ident(level)}"
+    def _decoded(self, level: str, code: str) -> str:
         if level not in self.keys:
-            return column
-        text = literal(self.keys[level][0]) if self._is_constant(level) else f"CAST({column} AS VARCHAR)"
-        return f"CAST({text} AS {bitmaps.key_type(self.fact, level)})"
-
-    def _is_constant(self, level: str) -> bool:
-        return len(self.keys.get(level, ())) == 1 and bool(self.fact.fields[level].column.unknown)
+            return code
+        return f"CAST(enum_range(NULL::{_enum(level)})[{code} + 1] AS {bitmaps.key_type(self.fact, level)})"
 
 
 @contextmanager
@@ -103,13 +116,25 @@ def coded(con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboi
 def run_together(con: Connection, jobs: Iterable[Job]) -> None:
     """Each job gets a connection of its own. Most have stretches that would leave all but one core idle."""
 
+    database = ident(scalar(con, "SELECT current_database()"))
+
     def run(job: Job) -> None:
         with con.cursor() as cursor:
-            cursor.execute("SET enable_progress_bar = false")
+            cursor.execute(f"USE {database}; SET enable_progress_bar = false")
             job(cursor)
 
     with ThreadPoolExecutor(_WORKERS) as pool:
         list(pool.map(run, jobs))
+
+
+def _make_calendar(con: Connection, periods: dict[tuple[str, ...], str]) -> dict[str, int]:
+    """Give each date its code in each of these sets of levels, and count the codes."""
+    codes = [f"CAST(dense_rank() OVER (ORDER BY {idents(p)}) - 1 AS INTEGER) AS {name}" for p, name in periods.items()]
+    con.execute(f"CREATE TABLE {_CALENDAR} AS SELECT *, {', '.join(codes)} FROM dim_date")
+    [counts] = fetch(
+        con, f"SELECT {', '.join(f'count(DISTINCT {name})' for name in periods.values())} FROM {_CALENDAR}"
+    )
+    return dict(zip(periods.values(), counts, strict=True))
 
 
 def _enum(level: str) -> str:

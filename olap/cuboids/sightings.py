@@ -52,28 +52,30 @@ def _read(con: Connection, table: str) -> dict[Place, Bitmaps]:
 def _members_seen(con: Connection, rows: Coded, month: int) -> Iterator[tuple[Place, str | None, BitMap]]:
     stock = rows.stock
     numbers = [f"CAST(coalesce({ident(name)}, {NOBODY}) AS UINTEGER) AS {ident(name)}" for name in stock.bitmap_counts]
-    codes = [
-        f"CAST({rows.code(level)} AS {_code_type(rows, level)}) AS {ident(level)}" for level in stock.bitmap_levels
-    ]
+    codes = [ident(level) for level in stock.bitmap_levels if not rows.is_constant(level)]
     columns = con.execute(f"SELECT {', '.join([*numbers, *codes])} FROM {TABLE} WHERE {MONTH} = {month}").fetchnumpy()
     for counted in stock.bitmap_counts:
-        # A bitmap is made several times faster from sorted numbers, and a stable sort by code keeps them so.
-        by_number = np.argsort(columns[counted])
-        members = np.asarray(columns[counted])[by_number]
-        yield (month, counted, WHOLE), None, _bitmap(members)
+        members = np.asarray(columns[counted])
+        if not len(members):
+            return
+        everyone = _bitmap(np.sort(members))
+        yield (month, counted, WHOLE), None, everyone
         for level in stock.bitmap_levels:
-            level_codes = np.asarray(columns[level])[by_number]
-            by_code = np.argsort(level_codes, kind="stable")
             keys = [*rows.keys[level], None]
-            starts = np.searchsorted(level_codes[by_code], np.arange(1, len(keys), dtype=level_codes.dtype))
-            for key, part in zip(keys, np.split(members[by_code], starts), strict=True):
-                if len(part):
-                    yield (month, counted, level), key, _bitmap(part)
+            parts = _by_code(members, np.asarray(columns[level])) if level in columns else [(0, everyone.copy())]
+            for code, bitmap in parts:
+                yield (month, counted, level), keys[code], bitmap
 
 
-def _code_type(rows: Coded, level: str) -> str:
-    count = len(rows.keys[level])
-    return "UTINYINT" if count < 2**8 else "USMALLINT" if count < 2**16 else "UINTEGER"
+def _by_code(members: np.ndarray, codes: np.ndarray) -> Iterator[tuple[int, BitMap]]:
+    """One sort of code and number together splits the members, in the order that a bitmap is made fastest from."""
+    shift, count = int(members.max()).bit_length(), int(codes.max()) + 1
+    kind = np.uint32 if count << shift < 2**32 else np.uint64
+    pairs = np.sort(codes.astype(kind) << shift | members)
+    starts = np.searchsorted(pairs, np.arange(1, count, dtype=kind) << shift)
+    for code, part in enumerate(np.split((pairs & (1 << shift) - 1).astype(np.uint32, copy=False), starts)):
+        if len(part):
+            yield code, _bitmap(part)
 
 
 def _bitmap(numbers: np.ndarray) -> BitMap:
