@@ -175,6 +175,4 @@ class FactWriter:
             replaced = "rowid IN (SELECT old_row FROM repeated WHERE is_newer AND NOT is_same)"
             delivery.report.corrected = self.delete(replaced)
         if outranked:
-            self._notes.append(
-                f"{outranked:,} rows of {delivery.path.name} were not used: a later file has other values for their ids."
-            )
+            self._notes.append(f"{outranked:,} rows of {delivery.path.name} were not used: a later file corrects them.")

@@ -136,7 +136,8 @@ def screen(con: Connection, model: Model, delivery: Delivery, staged: Staged, no
             f"coalesce({pseudonym_sql(dimension, key, '_forgotten')}, {ident(column)}) AS {ident(column)}"
             for column, key in zip(columns, dimension.key, strict=True)
         )
-        rows = f"(SELECT * EXCLUDE (_forgotten) REPLACE ({renamed}) FROM {rows} LEFT JOIN {found} USING ({idents(columns)}))"
+        marked = f"{rows} LEFT JOIN {found} USING ({idents(columns)})"
+        rows = f"(SELECT * EXCLUDE (_forgotten) REPLACE ({renamed}) FROM {marked})"
         notes.append(f"{delivery.path.name} names a forgotten {name}, whose identity was left out.")
     return Staged(staged.table, rows, staged.known)
 

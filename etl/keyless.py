@@ -37,9 +37,9 @@ def admit(model: Model, writer: FactWriter, delivery: Delivery, keyed: str, gene
     for file_id, path, _ in earlier:
         if _may_overlap(con, fact, keyed, f"(FROM {fact.table} WHERE file_id = {file_id})"):
             raise DataError(
-                f"{delivery.path.name} has no ids, so its rows could repeat those of {path}, and would be counted twice. "
-                "Use --append if they are other rows, or --replace to put them in place of all rows without ids; or set "
-                f'repeat = "append" or "replace" under sources.{source.name} in mart.toml.'
+                f"{delivery.path.name} has no ids, so its rows could repeat those of {path}, and be counted "
+                "twice. Use --append if they are other rows, or --replace to put them in place of all rows without "
+                f'ids; or set repeat = "append" or "replace" under sources.{source.name} in mart.toml.'
             )
 
 
@@ -50,7 +50,8 @@ def _may_overlap(con: Connection, fact: Fact, new: str, old: str) -> bool:
         # A row with only a month could be on any of its days, and one with no year on any day at all.
         dated = "date_key % 100 BETWEEN 1 AND 31"
         first = f"min(CASE WHEN date_key < 10000 THEN 0 WHEN {dated} THEN date_key ELSE date_key // 100 * 100 END)"
-        last = f"max(CASE WHEN date_key < 10000 THEN 99999999 WHEN {dated} THEN date_key ELSE date_key // 100 * 100 + 99 END)"
+        month_end = "date_key // 100 * 100 + 99"
+        last = f"max(CASE WHEN date_key < 10000 THEN 99999999 WHEN {dated} THEN date_key ELSE {month_end} END)"
         (new_first, new_last), (old_first, old_last) = (
             fetch(con, f"SELECT {first}, {last} FROM {rows}")[0] for rows in (new, old)
         )

@@ -58,7 +58,8 @@ def moment_sql(fact: Fact, table: str = "f") -> str:
 
 
 def applies_sql(table: str, moment: str) -> str:
-    return f"{moment} >= coalesce({table}.applies_from, '-infinity') AND {moment} < coalesce({table}.applies_to, 'infinity')"
+    start, end = f"coalesce({table}.applies_from, '-infinity')", f"coalesce({table}.applies_to, 'infinity')"
+    return f"{moment} >= {start} AND {moment} < {end}"
 
 
 def derive(rows: str, columns: Iterable[Column]) -> str:

@@ -10,7 +10,7 @@ from warehouse.model import Dimension
 
 
 def moments_sql(dimension: Dimension, observations: str) -> str:
-    """For the members with these `observations`, each time `_at` from which they had observation `_id` and were `_closed` or not."""
+    """Each time `_at` from which a member had observation `_id`, of these, and was `_closed` or not."""
     return f"""(
         WITH files AS {files_sql(dimension.name)},
         own AS (SELECT _id, _no, _stamp FROM {observations}),

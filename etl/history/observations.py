@@ -110,15 +110,14 @@ class Observer:
             raise DataError(f"{name} has bad rows, and as a snapshot it would close their members. Mend them first.")
         if not delivery.report.read:
             raise DataError(f"{name} is an empty snapshot, which would close every member. Check the export.")
-        # Those who came with the file before count too, when it is part of the same load.
+        # Those who came with an earlier file of this load count too.
         self.con.execute(f"""
             CREATE OR REPLACE TEMP TABLE open_members AS
             SELECT _no, bool_or(was_open) AS was_open, _no NOT IN (SELECT _no FROM {listed}) AS is_absent FROM (
                 SELECT {dimension.member_no} AS _no, valid_from <= {as_of} AS was_open FROM {dimension.table}
                 WHERE NOT is_placeholder AND coalesce(valid_to, 'infinity') > {as_of}
                 UNION ALL
-                SELECT _no, true FROM {self.newcomers} WHERE file_id = {delivery.file_id - 1} AND NOT EXISTS (
-                    FROM {dimension.table})
+                SELECT _no, true FROM {self.newcomers} WHERE file_id < {delivery.file_id}
             ) GROUP BY _no;
             INSERT INTO {self.touched} SELECT _no FROM open_members WHERE is_absent""")
         forgotten = f"SELECT member_no FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"

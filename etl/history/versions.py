@@ -73,7 +73,8 @@ def add_placeholders(con: Connection, dimension: Dimension, keys: str, numbered:
     added: int = scalar(
         con,
         f"""INSERT INTO {dimension.table} BY NAME
-        SELECT {", ".join([idents(dimension.key), *unknown])}, {last_no} + {number} AS {no}, {last_key} + {number} AS {key},
+        SELECT {", ".join([idents(dimension.key), *unknown])},
+               {last_no} + {number} AS {no}, {last_key} + {number} AS {key},
                1 AS version, true AS is_current, true AS is_placeholder
         FROM {keys}""",
     )

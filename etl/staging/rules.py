@@ -20,6 +20,8 @@ _EXPECTED = {
     "month": "a month",
     "weekday": "a weekday",
 }
+# How exports write a missing label. "na" and "none" are left alone, as they can be real ones.
+_NO_CATEGORY = ("null", "n/a", "#n/a", "nan", "\\n", "?")
 _LONGEST_MONTHS = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 
 
@@ -67,6 +69,7 @@ class Reading:
 
     def value(self) -> str:
         markers = [marker for marker in self.column.missing if not self._is_text(marker)]
+        markers += _NO_CATEGORY if self.column.type in ("category", "flag") else ()
         return f"CASE WHEN {self.name} NOT IN ({literals(markers)}) THEN {self.name} END" if markers else self.name
 
     def rules(self) -> list[Rule]:

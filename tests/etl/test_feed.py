@@ -140,6 +140,12 @@ def test_a_file_without_an_optional_column_keeps_its_values(tmp_path):
     assert built.sql("SELECT job, name FROM dim_client WHERE is_current").rows() == [("retired", "Ana")]
 
 
+def test_labels_are_folded_and_an_exports_null_is_unknown(tmp_path):
+    rows = clients("1,2025-01-01, Student", "2,2025-01-01,NULL", "3,2025-01-01,NA").replace(",no,no,no,", ",TRUE,0,Y,")
+    found = build(tmp_path, a=rows).sql("SELECT job, credit_default, housing, loan FROM dim_client ORDER BY client_id")
+    assert found.rows() == [(job, "yes", "no", "yes") for job in ("student", "unknown", "na")]
+
+
 def test_offsets_are_converted_to_the_models_zone(tmp_path):
     built = mart.init(tmp_path)
     model = tmp_path / "mart.toml"

@@ -8,7 +8,10 @@ import mart
 from tests.support import DATA, needs_data, records, run, write
 
 BANK = DATA / "bank"
-HEADER = "age,job,marital,education,default,balance,housing,loan,contact,day,month,duration,campaign,pdays,previous,poutcome,y"
+HEADER = (
+    "age,job,marital,education,default,balance,housing,loan,"
+    "contact,day,month,duration,campaign,pdays,previous,poutcome,y"
+)
 
 
 def calls(*dates, age=30, pdays=-1):
