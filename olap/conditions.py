@@ -7,15 +7,15 @@ from typing import Any
 
 from olap.members import Member, among, key_text, members
 from olap.query import And, Between, Filter, In, Not, Or, conditions, conjuncts, filtered_levels, holds
-from olap.request import Condition, parse_dice, parse_slice
+from olap.request import Condition
 from warehouse import calendar
 from warehouse.database import fetch
 from warehouse.errors import QueryError, suggest
 from warehouse.model import UNKNOWN, Cube, Fact, Level
 from warehouse.snapshot import Snapshot
 
-__all__ = ["check_time_filter", "find", "parse_dice", "parse_slice", "resolve"]
-
+_FULL_NAMES = """january february march april may june july august september october november december
+    monday tuesday wednesday thursday friday saturday sunday"""
 _CALENDAR_FORMS = {
     "year": (r"(\d{4})", "{:04}", "2008"),
     "quarter": (r"(\d{4})-?Q([1-4])", "{:04}-Q{}", "2008-Q2"),
@@ -70,13 +70,25 @@ def find(snapshot: Snapshot, cube: Cube, level: Level, name: str) -> list[Member
     """The members of that name or key: several, where parents have children named alike."""
     index = _index(snapshot, cube, level)
     name = name.strip()
-    cycle = name[:3].lower() if level.field.home == "date" and name.isalpha() and name.lower() != UNKNOWN else None
+    cycle = _abbreviation(name) if level.field.home == "date" else None
     if found := index.get(name) or index.get(("folded", name.casefold())) or index.get(cycle):
         return found
     if name.lower() == UNKNOWN:
         return []
     known = (member.name for member in members(snapshot, cube, level))
-    raise QueryError(f"The level {level.name} has no member '{name}'. {suggest(name, known)}".strip())
+    raise QueryError(
+        f"The level {level.name} has no member '{name}'. {_dice_hint(name) or suggest(name, known)}".strip()
+    )
+
+
+def _abbreviation(name: str) -> str | None:
+    """A month or a weekday as the calendar spells it."""
+    typed = name.strip().lower()
+    return typed[:3] if len(typed) >= 3 and any(full.startswith(typed) for full in _FULL_NAMES.split()) else None
+
+
+def _dice_hint(name: str) -> str:
+    return "For several members or a range, use a dice." if "," in name or ".." in name else ""
 
 
 def _index(snapshot: Snapshot, cube: Cube, level: Level) -> dict[Any, list[Member]]:
@@ -130,8 +142,9 @@ def _calendar_key(level: Level, name: str) -> Any:
             return int(text) if kind == "year" else date.fromisoformat(text) if kind == "day" else text
         except ValueError:
             pass
-    hint = f" Did you mean month_of_year={name[:3].lower()}?" if name[:3].lower() in calendar.MONTHS else ""
-    raise QueryError(f"The level {level.name} has no member '{name}'. Its members look like {example}.{hint}")
+    month = _abbreviation(name)
+    hint = f"Did you mean month_of_year={month}?" if month in calendar.MONTHS else _dice_hint(name)
+    raise QueryError(f"The level {level.name} has no member '{name}'. Its members look like {example}. {hint}".strip())
 
 
 def check_time_filter(snapshot: Snapshot, fact: Fact, filter: Filter) -> list[str]:

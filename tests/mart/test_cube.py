@@ -106,6 +106,8 @@ def test_a_pivot_sorts_by_a_column_or_by_its_total(feed_mart):
         ("-m contcts", 1, "Did you mean 'contacts'?"),
         ("--slice job=studnt", 1, "Did you mean 'student'?"),
         ("contcts", 1, "Did you mean 'contacts'?"),
+        ("--slice job=student,retired", 1, "use a dice"),
+        ("--slice weekday=monkey", 1, "no member 'monkey'"),
         ("--slice month=may", 1, "month_of_year=may"),
         ("--by month -m 'chnge(contacts)'", 1, "Did you mean 'change'?"),
         ("--by month --moving-avg contacts,0", 1, "from 1 to 1,000"),
