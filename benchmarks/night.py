@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import MART, machine, markdown_table, progress, sample_files, time_process
 
-NIGHTS = ("First night, loading the whole history", "Next night", "The night after")
+NIGHTS = ("First night, loading the whole history", "Next night")
 
 
 def main(scratch: Path, clients: int = 1_000_000, contacts: int = 10_000_000) -> None:

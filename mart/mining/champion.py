@@ -13,6 +13,7 @@ from mart.mining import opened
 from mart.mining.state import TRAINED_ON, data_stamp, registry_of
 from mart.store import Store
 from mining.propensity import recipe
+from mining.propensity.extract import hindsight_notes
 from mining.propensity.history import classes
 from mining.propensity.new_rows import as_features
 from mining.propensity.registry import CHAMPIONS, Record, UnusableModel, champion_ids, library_versions
@@ -65,15 +66,18 @@ def train(store: Store) -> Training:
         return Training(holder.id, None, (*notes, f"Model {holder.id} stays champion. {reason}"))
     if trial.half_life_days != setup.half_life_days:
         notes.append(
-            "Warning: behaviour has changed: the usual recipe now ranks worse than chance, "
-            f"so the challenger forgets with a half-life of {trial.half_life_days:.0f} days."
+            f"Warning: behaviour has changed. A half-life of {trial.half_life_days:.2g} days now ranks clearly better "
+            "than the usual one, so the challenger takes it."
         )
+    notes += hindsight_notes(snapshot, setup)
     record = _publish(store, snapshot, setup, sample, trial)
     notes.append(f"Trained model {record.id} on {len(sample):,} rows. {trial}")
     if not (holder and rival):
         return Training(record.id, record, (*notes, f"Model {record.id} is the champion."))
-    verdict = f"Model {record.id} is as good or better, and replaces it." if trial.wins else "It stays champion."
-    notes.append(f"Model {holder.id} has AUC {trial.metrics['champion_auc']:.3f} on the same rows. {verdict}")
+    to_beat = trial.metrics["champion_auc"]
+    margin = "better" if trial.metrics["auc"] > to_beat else "level with it, and fresher"
+    verdict = f"Model {record.id} is {margin}, and replaces it." if trial.wins else "It stays champion."
+    notes.append(f"Model {holder.id} has AUC {to_beat:.3f} on the same rows. {verdict}")
     return Training(record.id if trial.wins else holder.id, record, tuple(notes))
 
 
@@ -149,8 +153,9 @@ def _publish(store: Store, snapshot: Snapshot, setup: Setup, sample: Sample, tri
         record = Record(max([0, *registry.ids(), *champions]) + 1, **details)
         registry.save(record, fitted, snapshot.model.settings.group)
         champions += [record.id] if trial.wins else []
-    with store.locked():
-        registry.prune(_KEPT_MODELS, _needed_models(store))
+    if len(registry.ids()) > _KEPT_MODELS:
+        with store.locked():
+            registry.prune(_KEPT_MODELS, _needed_models(store))
     return record
 
 

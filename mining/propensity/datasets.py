@@ -8,7 +8,7 @@ from duckdb import DuckDBPyRelation as Relation
 
 from mining.columns import as_categories
 from mining.dataset import Dataset
-from mining.propensity.extract import contact_sql, member_sql
+from mining.propensity.extract import contact_sql, hindsight_notes, member_sql
 from mining.propensity.filters import contact_filter, member_filter
 from mining.propensity.setup import Setup
 from mining.propensity.timeline import between_sql, read_timeline
@@ -48,7 +48,7 @@ def extract(
     keys = (f"length(CAST({ident(name)} AS VARCHAR)), {ident(name)}" for name in fact.key)
     order = ", ".join(["_at", *keys, "_row"])
     sql = f"SELECT {', '.join(columns)} FROM ({rows}) ORDER BY {order}"
-    return Extract(snapshot.cursor().sql(sql), attributes, (*notes, *held))
+    return Extract(snapshot.cursor().sql(sql), attributes, (*notes, *held, *hindsight_notes(snapshot, setup)))
 
 
 def contact_dataset(setup: Setup, found: Extract) -> Dataset:

@@ -80,6 +80,21 @@ def is_current_sql(member: Reference) -> str:
     return f"d.is_current AND NOT d.is_placeholder AND d.{dimension.member_no} NOT IN ({forgotten})"
 
 
+def hindsight_notes(snapshot: Snapshot, setup: Setup) -> list[str]:
+    """Say how many contacts can only be described by what the opening files said after them."""
+    member = setup.member
+    if not (member and setup.fact.time and (opening := _opening_time(snapshot, member))):
+        return []
+    dimension = member.dimension
+    sql = f"""
+        SELECT count(*) FROM {setup.fact.table} AS f
+        JOIN {dimension.table} AS d ON d.{dimension.version_key} = f.{member.version_key}
+        WHERE d.version = 1 AND d.valid_from <= {literal(opening)} AND {contact_time(setup)} < d.valid_from"""
+    count = scalar(snapshot.con, sql)
+    note = f"{count:,} rows are older than the first record of their {member.role}, and take that record's attributes."
+    return [note] if count else []
+
+
 def _select(values: Mapping[str, str]) -> str:
     return ", ".join(f"{sql} AS {ident(name)}" for name, sql in values.items())
 

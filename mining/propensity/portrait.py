@@ -4,7 +4,7 @@ Reasons, importance and drift are all read from these.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 from mining.dataset import is_nominal
 
 _MOST_VALUES = 250
+_MANY_BEYOND = 0.05
 _SWEEPS = 8
 _LEAST_REASON = 0.03
 _REASONS = 3
@@ -25,8 +26,10 @@ class Bins:
     """The categories seen. After their bins comes one for any other."""
     cuts: list[float]
     """Where a number's bins meet. After them comes one for a missing number."""
-    shares: list[float]
-    effects: list[float]
+    ends: list[float]
+    """The least and the greatest number seen."""
+    shares: list[float] = field(default_factory=list)
+    effects: list[float] = field(default_factory=list)
     """Log odds against the average row, in the sum of effects that is closest to the model."""
 
     @property
@@ -53,10 +56,14 @@ class Bins:
         """The population stability index of these rows against the training rows, less what chance alone gives."""
         seen = np.bincount(self.of(rows), minlength=self.size) / len(rows)
         now, then = np.maximum(seen, 0.001), np.maximum(self.shares, 0.001)
-        return max(0.0, float((now - then) @ np.log(now / then)) - np.count_nonzero(self.shares) / len(rows))
+        return max(0.0, float((now - then) @ np.log(now / then) - np.count_nonzero(self.shares) / len(rows)))
 
     def unseen(self, rows: pd.DataFrame) -> dict[str, int]:
-        """The rows with each category that training did not have, commonest first."""
+        """The rows with each category that training did not have, commonest first; or, if many, beyond its numbers."""
+        if self.values is None and self.ends:
+            (low, high), column = self.ends, rows[self.name]
+            beyond = {f"under {low:,.10g}": (column < low).sum(), f"over {high:,.10g}": (column > high).sum()}
+            return {side: int(count) for side, count in beyond.items() if count > _MANY_BEYOND * len(rows)}
         if self.values is None or len(self.values) == _MOST_VALUES:
             return {}
         counts = rows[self.name].value_counts()
@@ -100,12 +107,12 @@ def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> pd.Series:
 
 def _bins(name: str, column: pd.Series) -> Bins:
     if is_nominal(column):
-        return Bins(
-            name, column.value_counts().loc[lambda counts: counts > 0].index[:_MOST_VALUES].tolist(), [], [], []
-        )
+        return Bins(name, column.value_counts().loc[lambda counts: counts > 0].index[:_MOST_VALUES].tolist(), [], [])
     known = column.dropna()
     edges = known.quantile([0.03, *np.arange(1, 10) / 10, 0.97], interpolation="higher").dropna()
     # Round cuts read better, but not where rounding would merge them.
     rounded = sorted({float(f"{edge:.2g}") for edge in edges})
     cuts = rounded if len(rounded) == edges.nunique() else sorted(set(edges))
-    return Bins(name, None, [cut for cut in cuts if cut > known.min()], [], [])
+    return Bins(
+        name, None, [cut for cut in cuts if cut > known.min()], [known.min(), known.max()] if len(known) else []
+    )

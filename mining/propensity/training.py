@@ -20,6 +20,8 @@ _FEWEST_OF_A_CLASS = 5
 _TEST_MONTHS = 3
 _AMPLE_TEST_ROWS = 1000
 _QUICK_FORGETTING = 30
+_CLEAR_GAIN = 0.03
+_NEGLIGIBLE_WEIGHT = 1e-4
 _TIE = 0.005
 """AUCs this close are equal. The challenger then wins, since it goes on to learn from the test rows too."""
 
@@ -71,10 +73,10 @@ def try_challenger(sample: Sample, source: Contacts, champion: Fitted | None) ->
     _require_enough(training, source, "left to train on after a test")
     half_life = source.half_life_days
     scores = _fit(training, half_life).log_odds(test.features)
-    if champion and sample.is_dated and _is_worse_than_chance(test, scores):
-        # Behaviour has turned, and months of old contacts would outweigh the new ones for months to come.
+    if champion and sample.is_dated:
+        # If behaviour has turned, months of old contacts would outweigh the new ones for months to come.
         quick = _fit(training, half_life / _QUICK_FORGETTING).log_odds(test.features)
-        if monthly_quality(test, quick)["auc"] > monthly_quality(test, scores)["auc"]:
+        if monthly_quality(test, quick)["auc"] > monthly_quality(test, scores)["auc"] + _clear_margin(test):
             half_life, scores = half_life / _QUICK_FORGETTING, quick
     metrics = monthly_quality(test, scores)
     rival = monthly_quality(test, champion.ranker.log_odds(test.features))["auc"] if champion else None
@@ -109,12 +111,17 @@ def monthly_quality(sample: Sample, scores: np.ndarray) -> dict[str, float]:
 
 
 def _fit(sample: Sample, half_life_days: float) -> Ranker:
-    return fit_ranker(sample.features, sample.outcomes, sample.weights(half_life_days))
+    weights = sample.weights(half_life_days)
+    weighty = weights > _NEGLIGIBLE_WEIGHT
+    if sample[weighty].rarer_class >= _FEWEST_OF_A_CLASS:
+        sample, weights = sample[weighty], weights[weighty]
+    return fit_ranker(sample.features, sample.outcomes, weights)
 
 
-def _is_worse_than_chance(test: Sample, scores: np.ndarray) -> bool:
-    standard_error = (len(test) / (12 * test.rarer_class * (len(test) - test.rarer_class))) ** 0.5
-    return monthly_quality(test, scores)["auc"] < 0.5 - 2 * standard_error
+def _clear_margin(test: Sample) -> float:
+    """A gain in AUC that is worth having, and is two standard errors or more."""
+    variance = len(test) / (12 * test.rarer_class * (len(test) - test.rarer_class))
+    return max(_CLEAR_GAIN, 2 * variance**0.5)
 
 
 def _latest_rows(sample: Sample) -> tuple[np.ndarray, str]:

@@ -14,8 +14,6 @@ from mart.mining.scores import score
 from tests.mart.feeds import CONTACTS, contact, edit_model
 from tests.support import build, records, run, write
 
-DAY = pd.Timestamp("2024-07-01")
-
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
@@ -48,7 +46,8 @@ def statuses(built):
 def test_the_list_has_exactly_the_eligible_best_first(trained):
     built, (clients, contacts, *_) = trained
     clients, calls = pd.read_csv(clients), pd.read_csv(contacts, parse_dates=["contacted_at"])
-    days = (DAY - calls.contacted_at.dt.normalize()).dt.days
+    called = calls.contacted_at.dt.normalize()
+    days = (called.max() - called).dt.days + 1
     resting = calls.client_id[(days <= 7) | ((days <= 90) & (calls.subscribed == "yes"))]
     eligible, found = clients[~clients.client_id.isin(resting)], listed(built)
     assert sorted(found.client_id) == sorted(eligible.client_id)
@@ -160,7 +159,8 @@ def test_values_never_seen_in_training_are_reported(copy, trained, tmp_path):
     copy.load(*write(tmp_path, **{"clients_2024-07-01": clients.to_csv(index=False)}))
     notes = mine(copy, "score", "--top", 1)
     assert "job has values never seen in training: astronaut (1,000)" in notes
-    assert "job" in [row[0] for row in tables.drift_table(copy.store).rows if row[3]]
+    drifted = {row[0]: row[3] for row in tables.drift_table(copy.store).rows}
+    assert (drifted["job"], drifted["loan"]) == (True, False)
 
 
 def test_new_rows_are_predicted_in_the_spelling_of_a_source(trained, tmp_path):

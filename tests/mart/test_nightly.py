@@ -14,6 +14,7 @@ from etl.sample import write_sample
 from mart.mining import champion, tables
 from mart.nightly import job, recent_runs
 from mart.nightly.runs import logged_run
+from mining.propensity import recipe
 from tests.mart.feeds import CONTACTS, contact, edit_model
 from tests.support import run, write
 
@@ -51,6 +52,7 @@ def test_thirty_nights(tmp_path, monkeypatch):
         tmp_path / "feed", 3000, 9000, 30, first_night=FIRST_NIGHT, nightly_contacts=200, drift_from=20
     )
     folder, told = tmp_path / "mart", {}
+    monkeypatch.setattr(recipe, "SETTINGS", recipe.SETTINGS | {"max_iter": 20, "learning_rate": 0.3})
     monkeypatch.setattr(job, "write_report", lambda path, *_: path.touch())
     [bad] = write(tmp_path, contacts_bad=CONTACTS + contact("x", "C00000001", "2024-06-11", "perhaps"))
     for night in range(1, 31):

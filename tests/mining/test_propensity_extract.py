@@ -72,6 +72,7 @@ def test_the_opening_snapshot_stands_for_the_time_before_it(tmp_path):
     calls = CONTACTS + contact("k1", "a", "2024-03-09") + contact("k2", "a", "2024-03-10 09:00")
     mart = build(tmp_path, clients=CLIENTS + client("a", "2024-06-01"), contacts=calls)
     assert extract_relation(mart.folder).project("job, age").fetchall() == [("admin", 43), ("admin", 44)]
+    assert "2 rows are older than the first record" in training_dataset(mart.folder).notes[-1]
 
 
 def test_calls_at_the_same_moment_do_not_know_of_each_other(tmp_path):
