@@ -23,6 +23,7 @@ Block = Sequence[set[Member]]
 
 _grain = attrgetter("grain")
 _LARGE_LEVEL = 100
+_PATIENCE = 3
 
 
 class Cells:
@@ -80,6 +81,8 @@ class Cells:
             if not all(_records(fact, grain) for grain in shape if isinstance(grain, Level)):
                 self._loaded[measure, shape].append((block, []))
                 continue
+            if len(earlier := self._loaded[measure, shape]) >= _PATIENCE:
+                block = list(map(_widened, block, earlier[-1][0]))
             # Shapes share a query unless that would lose a filter that matters, or change what a fact counts for.
             apart = tuple(grain if _keeps_apart(fact, grain) else None for grain in shape)
             measures, blocks = batches.setdefault((fact.name, apart), (set(), {}))
@@ -124,6 +127,12 @@ def place_filter(fact: Fact, place: Tuple) -> Filter:
 
 def _shape(block: Block) -> Shape:
     return tuple(next(iter(members)).grain for members in block)
+
+
+def _widened(members: set[Member], before: set[Member]) -> set[Member]:
+    """A formula that keeps moving along a level, one fetch at a time, gets all of it."""
+    grain = next(iter(members)).grain
+    return members if members <= before or isinstance(grain, Group) else set(grain.by_keys.values())
 
 
 def _records(fact: Fact, level: Level) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, compress
 from typing import Any
 
@@ -13,11 +14,14 @@ from olap.mdx.expressions import Expr
 from olap.mdx.formats import formats_at
 from olap.mdx.functions.aggregates import stored_tuples, total_of
 from olap.mdx.schema import Group, Hierarchy, Member, Set, Tuple, space_of
-from olap.mdx.sparse import without_empty_products
+from olap.mdx.sparse import occupied_axis, without_empty_products
 from olap.mdx.syntax import DrillThrough, Select, parse_statement
 from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 from warehouse.table import Table
+
+_WORTH_PRUNING = 20
+"""Cells to a tuple of an axis."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,9 @@ def _select(snapshot: Snapshot, select: Select, format_number: Formatter) -> Cel
     if repeated := [hierarchy for hierarchy in used if used.count(hierarchy) > 1]:
         raise QueryError(f"{repeated[0].unique_name} is on more than one axis, counting WHERE. Use it on one.")
 
+    for axis in select.axes:
+        if axis.non_empty and math.prod(map(len, axes)) > _WORTH_PRUNING * len(axes[axis.number]):
+            axes[axis.number] = run.settle(partial(occupied_axis, run.root, axes, axis.number))
     size = math.prod(map(len, axes))
     limits.require_size(size, limits.MOST_CELLS, "cells")
     root = run.root

@@ -125,26 +125,31 @@ def without_empty_products(binder: "Binder", axes: Sequence[Expr], slicer: Expr 
     if free is None or any(axis.hierarchies is None for axis in axes):
         return axes[number]
     others = frozenset(chain.from_iterable(slots_of(axis) for n, axis in enumerate(axes) if n != number))
-    return _pruned(binder, axes[number], free | others) or axes[number]
+
+    @cache
+    def pruned(expression: Expr, free: Slots) -> Expr | None:
+        name = expression.name
+        if name == "named":
+            return pruned(expression.args[0], free)
+        if name in _CROSS_JOINS:
+            own = slots_of(expression)
+            factors = [pruned(factor, free | (own - slots_of(factor))) or factor for factor in factors_of(expression)]
+            return replace(expression, run=lambda ctx: occupied_product(ctx, [f.run(ctx) for f in factors], free))
+        if name not in _TRANSPARENT or UNTRACKED in expression.reads:
+            return None
+        count = _TRANSPARENT[name] or len(expression.args)
+        cut = [pruned(arg, free) for arg in expression.args[:count]]
+        args = [new or old for new, old in zip(cut, expression.args, strict=False)]
+        return binder.call(name, [*args, *expression.args[count:]]) if any(cut) else None
+
+    return pruned(axes[number], free | others) or axes[number]
 
 
-def _pruned(binder: "Binder", expression: Expr, free: Slots) -> Expr | None:
-    if expression.name == "named":
-        return _pruned(binder, expression.args[0], free)
-    if expression.name in _CROSS_JOINS:
-        factors = [
-            _pruned(binder, factor, free | (slots_of(expression) - slots_of(factor))) or factor
-            for factor in factors_of(expression)
-        ]
-        return replace(expression, run=lambda ctx: occupied_product(ctx, [factor.run(ctx) for factor in factors], free))
-    if expression.name not in _TRANSPARENT or UNTRACKED in expression.reads:
-        return None
-    count = _TRANSPARENT[expression.name] or len(expression.args)
-    pruned = [_pruned(binder, arg, free) for arg in expression.args[:count]]
-    if not any(pruned):
-        return None
-    args = [new or old for new, old in zip(pruned, expression.args, strict=False)]
-    return binder.call(expression.name, [*args, *expression.args[count:]])
+def occupied_axis(ctx: Context, axes: Sequence[Set], number: int) -> Set:
+    """The tuples of an axis that may have a cell, so that a large grid need not be filled to find them."""
+    others = {member for n, axis in enumerate(axes) if n != number for members in axis for member in members}
+    reach = reach_of(ctx.run.binder, others)
+    return axes[number] if reach is None else occupied_product(ctx, [axes[number]], reach | {m.slot for m in others})
 
 
 def with_sparse_set(binder: "Binder", function: str, args: tuple[Expr, ...]) -> tuple[Expr, ...]:

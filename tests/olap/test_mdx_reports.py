@@ -310,6 +310,14 @@ def test_the_first_of_three_axes_varies_fastest(foodmart, sql):
     assert result.rows()[1] == ("Drink", "OR", expected[2][3], expected[3][3])
 
 
+def test_two_large_axes_shrink_before_the_grid_is_filled(foodmart, sql):
+    result = foodmart.mdx("""SELECT NON EMPTY Customers.[Name].Members ON 0, NON EMPTY [Product Name].Members ON 1
+                             FROM Sales WHERE ([Time].[1997].[Q1].[1], [Store].[USA].[WA].[Bellingham])""")
+    assert [(*map(len, result.axes), sum(filter(None, result.cells)))] == sql("""
+        SELECT count(DISTINCT customer_id), count(DISTINCT product_id), sum(unit_sales) FROM s
+        WHERE month_of_year = 1 AND store_city = 'Bellingham'""")
+
+
 def test_drillthrough_gives_the_rows_of_the_first_cell(foodmart, sql):
     select = f"SELECT {SS} ON 0, {FAMILIES} ON 1 FROM Sales WHERE {{Time.[1997].Q1.[1], Time.[1997].Q4}} * Store.USA.WA.Yakima"
     expected = sql("""SELECT fullname, store_sales FROM s WHERE product_family = 'Drink' AND store_city = 'Yakima'
@@ -325,6 +333,9 @@ def test_cells_come_in_a_few_batches(foodmart, monkeypatch):
     result = foodmart.mdx(calculated(f"Sum(Ytd(), {US}) / ({US}, [Store].Parent)", "[Store].Members * [Time].Members"))
     assert len(result.cells) > 2000
     assert len(queries) == 1
+    back = f"IIf({US} > 0, ([Measures].[X], [Time].PrevMember) + 1, NULL)"
+    assert foodmart.mdx(calculated(back, "[Time].[1997].[Q4].[12]")).cells == [12]
+    assert len(queries) <= 5
 
 
 @pytest.mark.parametrize(
