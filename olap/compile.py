@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from olap.density import highest_if_dense
 from olap.inventory import inventory
 from olap.plan import Plan, Scan
 from olap.query import And, Between, Filter, In, Not, Or, Query, conjuncts, filtered_levels
@@ -212,6 +213,11 @@ class _Selects:
         return filtered_rows(self.snapshot, fact, levels, columns_used(fact, self.scan.measures), filter, as_is)
 
     def _value(self, measure: Measure, weight: str | None) -> str:
+        if measure.function == "distinct" and (
+            highest := highest_if_dense(self.snapshot, self.scan.fact, measure.of, self.query)
+        ):
+            seen = with_filter(f"bitstring_agg({ident(measure.of)}, 0, {highest})", measure.where)
+            return f"CAST(bit_count({seen}) AS BIGINT)"
         if not self.scan.cuboid:
             return from_rows(measure, weight)
         value = from_states(measure, lambda state: f"{state.combine}({self._kept(state)})")

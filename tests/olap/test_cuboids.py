@@ -148,6 +148,15 @@ def test_one_customer_on_three_days_in_two_shops_is_one_in_every_total(tmp_path)
     assert query.rows() == query.no_cuboids().rows()
 
 
+def test_distinct_counts_that_no_bitmap_covers(feed_mart):
+    query = feed_mart.cube().measures("clients").by("marital", "channel").dice("year=2025..")
+    assert "bitstring_agg" in query.explain()
+    seen = defaultdict(set)
+    for *key, client in feed_mart.sql("SELECT marital, channel, client_id FROM contacts WHERE year >= 2025").rows():
+        seen[tuple(key)].add(client)
+    assert {row[:2]: row[2] for row in query.rows()} == {key: len(clients) for key, clients in seen.items()}
+
+
 def test_a_total_that_outgrows_64_bits_is_widened(tmp_path):
     def sales(*keys):
         return "\n".join([HEADER, *(f"{key},a,2024-01-05,mall,1,{4 * 10**18},1" for key in keys)])
