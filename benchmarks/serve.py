@@ -71,7 +71,7 @@ async def phase(
     running = asyncio.ensure_future(meanwhile)
 
     async def keep_asking(seed: int) -> None:
-        client, draw = await Client.connect(port), random.Random(seed)
+        client, draw = await Client.connect(port), random.Random(f"{name} {seed}")
         while not running.done():
             path, start = draw.choice(paths), time.perf_counter()
             # A limit that no answer reaches makes each URL new, which keeps the server's cache out of it.

@@ -129,7 +129,7 @@ def readable(error: Exception, settings: ServeSettings) -> QueryError | None:
         case RecursionError():
             return QueryError("The query is nested too deeply. Simplify it.")
         case UnicodeError():
-            return QueryError("The query is not valid Unicode text.")
+            return QueryError("The query or its result has text that cannot be encoded. Use UTF-8 (in MySQL, utf8mb4).")
         case duckdb.Error():
             return QueryError(str(error))
     return None

@@ -71,7 +71,7 @@ class Pool:
 
     def __init__(self, store: Store, settings: ServeSettings) -> None:
         self._store, self._settings = store, settings
-        self._ready = min((os.cpu_count() or 1) + 1, _MOST_READY, settings.queries)
+        self._ready = min(2 * (os.cpu_count() or 1), _MOST_READY, settings.queries)
         self._idle: asyncio.Queue[_Worker] = asyncio.Queue()
         self._turn = asyncio.Lock()
         self._workers: set[_Worker] = set()
