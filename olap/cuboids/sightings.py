@@ -70,7 +70,7 @@ def _members_seen(con: Connection, rows: Coded, month: int) -> Iterator[tuple[Pl
 def _by_code(members: np.ndarray, codes: np.ndarray) -> Iterator[tuple[int, BitMap]]:
     """One sort of code and number together splits the members, in the order that a bitmap is made fastest from."""
     shift, count = int(members.max()).bit_length(), int(codes.max()) + 1
-    kind = np.uint32 if count << shift < 2**32 else np.uint64
+    kind: str = "uint32" if count << shift < 2**32 else "uint64"
     pairs = np.sort(codes.astype(kind) << shift | members)
     starts = np.searchsorted(pairs, np.arange(1, count, dtype=kind) << shift)
     for code, part in enumerate(np.split((pairs & (1 << shift) - 1).astype(np.uint32, copy=False), starts)):

@@ -20,6 +20,7 @@ _FACTS_PER_CUBOID_ROW = 5
 _LEAST_BUDGET = 100_000
 _MOST_BITMAP_MEMBERS = 500
 _MOST_BITMAP_LEVELS = 24
+_OVERFLOWS = (duckdb.ConversionException, duckdb.OutOfRangeException)
 
 
 def budget(model: Model, fact_rows: int) -> int:
@@ -45,7 +46,7 @@ def refresh(con: Connection, model: Model, changes: Changes) -> None:
                 _update(con, fact, stock, change, _altered_fields(fact, changes))
                 stocks[fact.name] = stock
                 continue
-            except duckdb.ConversionException:
+            except _OVERFLOWS:
                 pass  # a total has outgrown its column
         stocks[fact.name] = _start_afresh(con, model, fact, stock, rows)
     _record(con, stocks)
@@ -132,18 +133,25 @@ def _start_afresh(
         Cuboid(f"cuboid.{fact.name}_{number}", lattice.in_order(fact, cuboid), size, size)
         for number, (cuboid, size) in enumerate(zip(wanted, sizes, strict=True), 1)
     ]
-    stock.states, wide_types = lattice.kept_states(con, fact)
-    con.execute("CREATE SCHEMA IF NOT EXISTS cuboid")
-    try:
-        stock.state_types = {name: lattice.narrowed(stock.states[name], kind) for name, kind in wide_types.items()}
-        build(con, fact, stock, stock.cuboids, with_bitmaps=True)
-    except duckdb.ConversionException:
-        stock.state_types = wide_types
-        build(con, fact, stock, stock.cuboids, with_bitmaps=True)
+    _build_with_states(con, fact, stock)
     while len(stock.cuboids) > required and sum(cuboid.rows for cuboid in stock.cuboids) > allowed:
         con.execute(f"DROP TABLE {stock.cuboids.pop().table}")  # the sizes had been estimates
     stock.gain = workload.gain((cuboid.levels, cuboid.rows) for cuboid in stock.cuboids)
     return stock
+
+
+def _build_with_states(con: Connection, fact: Fact, stock: Inventory) -> None:
+    """If the numbers are huge, totals take 128 bits, and variances, whose squares would need more, use the facts."""
+    states, wide_types = lattice.kept_states(con, fact)
+    con.execute("CREATE SCHEMA IF NOT EXISTS cuboid")
+    try:
+        stock.states = states
+        stock.state_types = {name: lattice.narrowed(state, wide_types[name]) for name, state in states.items()}
+        build(con, fact, stock, stock.cuboids, with_bitmaps=True)
+    except _OVERFLOWS:
+        stock.states = {name: state for name, state in states.items() if not state.is_scaled}
+        stock.state_types = {name: wide_types[name] for name in stock.states}
+        build(con, fact, stock, stock.cuboids, with_bitmaps=True)
 
 
 def _plan_bitmaps(fact: Fact, stock: Inventory, members: dict[str, float]) -> None:

@@ -168,6 +168,12 @@ def test_a_total_that_outgrows_64_bits_is_widened(tmp_path):
     assert problems(opened) == []
 
 
+def test_values_too_large_to_square_still_load(tmp_path):
+    sales = f"{HEADER}\n1,a,2024-01-05,mall,1,{10**16},1\n2,a,2024-01-05,mall,1,{3 * 10**16},1"
+    opened = build(tmp_path, SHOP + 'spread = { variance = "units" }', customers=CUSTOMERS, sales=sales)
+    assert opened.cube().measures("spread").rows() == [(pytest.approx(2e32),)]
+
+
 def test_fragments_are_merged(tmp_path, monkeypatch):
     monkeypatch.setattr("olap.cuboids.deltas._SPARE_ROWS", 0.1)
     first = "\n".join([HEADER, *(f"{key},a,2024-01-05,mall,1,1,1" for key in range(10))])
