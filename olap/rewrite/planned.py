@@ -5,6 +5,7 @@ The SELECT then reads one finished row for each of its groups.
 """
 
 from dataclasses import replace
+from datetime import date
 
 import duckdb
 from sqlglot import exp
@@ -12,7 +13,7 @@ from sqlglot import exp
 from olap.compile import GROUPING, compile_plan
 from olap.inventory import inventory
 from olap.plan import base_measures, plan
-from olap.query import And, Filter, In, Or, Query
+from olap.query import And, Between, Filter, In, Or, Query
 from olap.rewrite.block import Aggregate, Block, fields_in, is_self_contained
 from olap.rewrite.groups import grouping_sets, key_field
 from olap.rewrite.parse import NoRoute, Splice, conjuncts, span
@@ -28,7 +29,7 @@ def needs_planner(block: Block) -> bool:
     return block.source.fact is None or any(base.over_time for base in _bases(block))
 
 
-def may_use_bitmaps(block: Block) -> bool:
+def counts_members(block: Block) -> bool:
     return any(base.function == "distinct" for base in _bases(block))
 
 
@@ -49,10 +50,12 @@ def route_to_planner(snapshot: Snapshot, block: Block, text: Splice, use_cuboids
     if source.fact and (foreign := [name for name in block.loose_fields if name not in source.fact.fields]):
         raise NoRoute(f"{foreign[0]} is not a level")
     scans = plan(snapshot, query).scans
-    if not scans or not (needs_planner(block) or any(scan.bitmaps for scan in scans)):
+    facts = list({scan.fact.name: scan.fact for scan in scans}.values())
+    # Without bitmaps the planner still counts faster, unless the facts would be read a second time.
+    reads_once = not rest and all(_few_rows(snapshot, f, levels, use_cuboids) for f in facts for levels in conditions)
+    if not scans or not (needs_planner(block) or reads_once or any(scan.bitmaps for scan in scans)):
         raise NoRoute("no bitmaps cover it")
 
-    facts = list({scan.fact.name: scan.fact for scan in scans}.values())
     filters = [
         _members(snapshot, block, facts, levels, parts, text, use_cuboids) for levels, parts in conditions.items()
     ]
@@ -129,22 +132,27 @@ def _members(
     use_cuboids: bool,
 ) -> Filter:
     """The members that pass. DuckDB tests them, so a condition means just what it does in SQL."""
-    candidates = " UNION ALL ".join(_candidates(snapshot, fact, levels, use_cuboids) for fact in facts)
+    candidates = " UNION ALL ".join(
+        _few_rows(snapshot, fact, levels, use_cuboids) or star.flat_rows(fact, levels) for fact in facts
+    )
     test = " AND ".join(f"({text.of(condition)})" for condition in conditions)
+    columns = ", ".join([*map(ident, levels), f"({test}) IS TRUE"])
     try:
-        members = fetch(
-            snapshot.con,
-            f"SELECT DISTINCT {idents(levels) or 1} FROM ({candidates}) AS {ident(block.source.alias)} WHERE {test}",
-        )
+        tested = fetch(snapshot.con, f"SELECT DISTINCT {columns} FROM ({candidates}) AS {ident(block.source.alias)}")
     except duckdb.Error as error:
         raise NoRoute(f"WHERE fails: {str(error).splitlines()[0].rstrip('.')}") from error
+    members = [row[:-1] for row in tested if row[-1]]
     if not levels:
         return And() if members else Or(())
+    if members and all(len(keys) == 1 and isinstance(keys[0], date) for keys in members):
+        [first], [last] = min(members), max(members)
+        if all(passes for day, passes in tested if day and first <= day <= last):
+            return Between(levels[0], first, last)  # quicker to test than a long list
     return In(levels, tuple(members))
 
 
-def _candidates(snapshot: Snapshot, fact: Fact, levels: tuple[str, ...], use_cuboids: bool) -> str:
-    """A small relation that has every combination of these levels that the facts have."""
+def _few_rows(snapshot: Snapshot, fact: Fact, levels: tuple[str, ...], use_cuboids: bool) -> str | None:
+    """A small relation that has every combination of these levels that the facts have, if there is one."""
     fields = [fact.fields[level] for level in levels]
     homes = {(field.home, field.date_key) for field in fields}
     if not levels:
@@ -155,7 +163,7 @@ def _candidates(snapshot: Snapshot, fact: Fact, levels: tuple[str, ...], use_cub
         return f"SELECT {idents(levels)} FROM {cuboid.table}"
     if homes == {("profile", None)}:
         return f"SELECT {idents(levels)} FROM {fact.profile_table}"
-    return star.flat_rows(fact, levels)
+    return None
 
 
 def _grouping_sql(block: Block, call: exp.Anonymous, keys: tuple[str, ...]) -> str:

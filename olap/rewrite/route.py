@@ -7,7 +7,7 @@ from sqlglot import exp
 from olap.rewrite.block import Block, field_of, read_block
 from olap.rewrite.names import keep_names
 from olap.rewrite.parse import NoRoute, Splice, call_name, parse, span
-from olap.rewrite.planned import may_use_bitmaps, needs_planner, route_to_planner
+from olap.rewrite.planned import counts_members, needs_planner, route_to_planner
 from olap.rewrite.rows import choose_rows
 from olap.rewrite.source import find_source, is_listing
 from warehouse.errors import QueryError
@@ -71,7 +71,7 @@ def _route_select(
             raise NoRoute(block.obstacle or ("it lists fact rows" if use_cuboids else "cuboids are turned off"))
 
     text = _with_one_table(block, routing.text)
-    if needs_planner(block) or (use_cuboids and may_use_bitmaps(block)):
+    if needs_planner(block) or (use_cuboids and counts_members(block)):
         try:
             draft = text.copy()
             routing.reasons += route_to_planner(snapshot, block, draft, use_cuboids)

@@ -113,6 +113,7 @@ FROM_FACTS = [
     "select count(distinct duration), sum(distinct campaign) from contacts",
     "select count(distinct client_id) filter (subscribed) from contacts",
     "select count(distinct client_id) from contacts where day > '2009-11-15'",
+    "select job, count(distinct client_id) from contacts where weekday = 'mon' and day(day) < 9 group by rollup (1)",
     "select left(month, 4), count(distinct client_id) from contacts group by 1",
     "select job, count(distinct client_id) from contacts group by grouping sets (job, job)",
     "select count(*) from contacts where duration > 100",
