@@ -7,7 +7,7 @@ from mart.nightly import recent_runs
 from mart.store import Store
 from olap.inventory import inventory
 from olap.members import key_text, members
-from warehouse import catalogue
+from warehouse import catalogue, scores
 from warehouse.database import fetch, scalar
 from warehouse.errors import QueryError, suggest
 from warehouse.model import Cube, Measure, Model
@@ -80,7 +80,7 @@ def _contents(snapshot: Snapshot) -> Iterator[Row]:
 def describe(store: Store, name: str | None) -> Table:
     snapshot = store.snapshot()
     model = snapshot.model
-    if name is not None and snake_case(name) not in model.cubes:
+    if name is not None and snake_case(name) not in (*model.cubes, scores.CUBE):
         return _members(snapshot, model, name)
     cubes = [model.cube(name)] if name else model.cubes.values()
     return Table.of(["cube", "kind", "name", "detail"], [row for cube in cubes for row in _parts(snapshot, cube)])

@@ -64,21 +64,21 @@ def scores_cube(model: "Model") -> Cube | None:
     known = f"nullif(f.{ident(target)}, {literal(fact.fields[target].column.unknown)})"
     rows = f"""(
         SELECT CAST(s.decile AS BIGINT) AS decile, coalesce(p.pick, 'none') AS pick, l.day AS list_day,
-               CAST(l.model AS BIGINT) AS scored_by, CAST(s.probability AS DOUBLE) AS _probability,
-               CAST(CAST({known} AS VARCHAR) = l.positive AS INTEGER) AS _success, f.rowid AS rowid, f.*
+               CAST(l.model AS BIGINT) AS scored_by, CAST(s.probability AS DOUBLE) AS scored_probability,
+               CAST(CAST({known} AS VARCHAR) = l.positive AS INTEGER) AS scored_success, f.rowid AS rowid, f.*
         FROM {fact.table} AS f JOIN {listed_days_sql()} AS l ON l.date_key = f.date_key
         JOIN mining.scores AS s ON s.day = l.day AND s.member_no = f.{member.member_no}
         LEFT JOIN mining.picks AS p ON p.day = l.day AND p.member_no = s.member_no
         WHERE {known} NOTNULL)"""
     name = f"scored_{fact.name}"
     columns = [Column(level, kind, level=True, caption=title(level)) for level, kind in _LEVELS.items()]
-    columns += [Column("_probability", "number"), Column("_success", "integer")]
+    columns += [Column("scored_probability", "number"), Column("scored_success", "integer")]
     fields = {column.name: Field(column, "fact", column.name) for column in columns}
     hierarchies = {level: Hierarchy(level, title(level), (level,), f"All {title(level)}s") for level in _LEVELS}
     own = [
         Measure("scored", "Scored", "count", "*", name, format="#,##0"),
-        Measure("predicted_rate", "Predicted Rate", "avg", "_probability", name, format="0.0%"),
-        Measure("actual_rate", "Actual Rate", "avg", "_success", name, format="0.0%"),
+        Measure("predicted_rate", "Predicted Rate", "avg", "scored_probability", name, format="0.0%"),
+        Measure("actual_rate", "Actual Rate", "avg", "scored_success", name, format="0.0%"),
     ]
     measures = {key: replace(measure, fact=measure.fact and name) for key, measure in fact.measures.items()}
     measures |= {measure.name: measure for measure in own}

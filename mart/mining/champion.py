@@ -75,15 +75,16 @@ def train(store: Store) -> Training:
     if not (holder and rival):
         return Training(record.id, record, (*notes, f"Model {record.id} is the champion."))
     to_beat = trial.metrics["champion_auc"]
-    margin = "better" if trial.metrics["auc"] > to_beat else "level with it, and fresher"
-    verdict = f"Model {record.id} is {margin}, and replaces it." if trial.wins else "It stays champion."
+    margin = "better" if trial.metrics["auc"] > to_beat else "level and fresher"
+    verdict = f"Model {record.id} is {margin}, so it takes over." if trial.wins else "It stays champion."
     notes.append(f"Model {holder.id} has AUC {to_beat:.3f} on the same rows. {verdict}")
     return Training(record.id if trial.wins else holder.id, record, tuple(notes))
 
 
 def promote(store: Store, id: int) -> int:
-    _load(store, opened(store)[1], id)
-    with _changing_champions(store, "promote", f"promoted model {id}") as champions:
+    snapshot, setup = opened(store)
+    _load(store, setup, id)
+    with _changing_champions(store, snapshot, "promote", f"promoted model {id}") as champions:
         champions[:] = [*(earlier for earlier in champions if earlier != id), id]
     return id
 
@@ -95,7 +96,7 @@ def roll_back(store: Store) -> int:
         raise MartError("There is no earlier champion to go back to. See `mart mine models`, and use --promote ID.")
     id = champion_ids(snapshot)[-2]
     _load(store, setup, id)
-    with _changing_champions(store, "promote", f"rolled back to model {id}") as champions:
+    with _changing_champions(store, snapshot, "promote", f"rolled back to model {id}") as champions:
         del champions[-1]
     return id
 
@@ -149,7 +150,7 @@ def _publish(store: Store, snapshot: Snapshot, setup: Setup, sample: Sample, tri
         "promoted": trial.wins,
         "portrait": [asdict(bins) for bins in fitted.portrait],
     }
-    with _changing_champions(store, "train", "trained a model", trained_on=data_stamp(snapshot)) as champions:
+    with _changing_champions(store, snapshot, "train", "trained a model", trained_on=data_stamp(snapshot)) as champions:
         record = Record(max([0, *registry.ids(), *champions]) + 1, **details)
         registry.save(record, fitted, snapshot.model.settings.group)
         champions += [record.id] if trial.wins else []
@@ -160,9 +161,12 @@ def _publish(store: Store, snapshot: Snapshot, setup: Setup, sample: Sample, tri
 
 
 @contextmanager
-def _changing_champions(store: Store, action: str, summary: str, **state: Any) -> Iterator[list[int]]:
+def _changing_champions(store: Store, seen: Snapshot, action: str, summary: str, **state: Any) -> Iterator[list[int]]:
     with store.change(action) as change:
         champions = catalogue.read_state(change.con).get(CHAMPIONS, [])
+        since = [entry.action for entry in catalogue.read_log(change.con) if entry.generation > seen.generation]
+        if champions != champion_ids(seen) or "undo" in since:
+            raise MartError("Meanwhile, another command changed the champion or undid a load. Run this one again.")
         yield champions
         for key, value in {CHAMPIONS: champions[-_KEPT_CHAMPIONS:], **state}.items():
             catalogue.put(change.con, key, value)

@@ -15,8 +15,8 @@ from etl.options import LoadReport
 from etl.readers import list_files
 from mart.loading import load
 from mart.store import Store
-from warehouse.errors import DataError
-from warehouse.generations import protect
+from warehouse.errors import DataError, ModelError
+from warehouse.generations import Locked, protect
 
 INBOX, ARCHIVE, REJECTED = "inbox", "archive", "rejected"
 
@@ -29,6 +29,8 @@ class Intake:
     rejected: dict[Path, str] = field(default_factory=dict)
     """Where each bad file now is, and why."""
     left: dict[Path, str] = field(default_factory=dict)
+    failed: dict[Path, Exception] = field(default_factory=dict)
+    """Files that stay in the inbox, since the fault may not be theirs."""
 
 
 def load_inbox(store: Store, intake: Intake, quiet_seconds: float, group: str | None, today: date) -> None:
@@ -52,6 +54,8 @@ def load_inbox(store: Store, intake: Intake, quiet_seconds: float, group: str | 
             intake.loads.append(outcome)
             for path in batch:
                 put_away(path, ARCHIVE)
+        elif not isinstance(outcome, DataError):
+            intake.failed[batch[0]] = outcome
         elif moved := put_away(batch[0], REJECTED):
             reason = moved.with_name(f"{moved.name}.reason.txt")
             reason.write_text(f"{outcome}\n", encoding="utf-8", errors="backslashreplace")
@@ -69,13 +73,15 @@ def private_folder(path: Path, group: str | None) -> Path:
 
 def _load_good_ones(
     files: list[Path], attempt: Callable[[list[Path]], LoadReport]
-) -> Iterator[tuple[list[Path], LoadReport | DataError]]:
+) -> Iterator[tuple[list[Path], LoadReport | Exception]]:
     """A load is all or nothing, so a refused batch is split until each bad file stands alone."""
     if not files:
         return
     try:
-        outcome: LoadReport | DataError = attempt(files)
-    except DataError as error:
+        outcome: LoadReport | Exception = attempt(files)
+    except (Locked, ModelError):
+        raise  # no other choice of files would fare better
+    except Exception as error:
         outcome = error.with_traceback(None)
     if isinstance(outcome, LoadReport) or len(files) == 1:
         yield files, outcome

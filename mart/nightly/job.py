@@ -98,9 +98,12 @@ class _Night:
         try:
             yield
         except Exception as error:  # whatever went wrong, the morning still needs its list and its report
-            cause = str(error) if isinstance(error, MartError) else f"{type(error).__name__}: {error}"
-            self.run.failures.append(f"{name} failed: {cause}".splitlines()[0])
-            self._tell(f"{name} failed: {cause}")
+            self._fail(name, error)
+
+    def _fail(self, step: str, error: Exception) -> None:
+        cause = str(error) if isinstance(error, MartError) else f"{type(error).__name__}: {error}"
+        self.run.failures.append(f"{step} failed: {cause}".splitlines()[0])
+        self._tell(f"{step} failed: {cause}")
 
     def _tell(self, *lines: str) -> None:
         for line in lines:
@@ -132,6 +135,8 @@ class _Night:
         for path, reason in self.intake.rejected.items():
             self.run.failures.append(f"Set aside {path.name}.")
             self._tell(f"Set aside as {path.relative_to(self.store.folder)}: {reason}")
+        for path, error in self.intake.failed.items():
+            self._fail(f"Loading {path.name}", error)
         self._tell(*(f"{_WARNING}left {path.name} in the inbox: {why}." for path, why in self.intake.left.items()))
 
     def _warn_if_stale(self) -> None:

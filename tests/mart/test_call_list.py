@@ -114,6 +114,14 @@ def test_models_are_promoted_rolled_back_and_undone(copy, trained):
     assert statuses(copy)[0] == "champion"
 
 
+def test_training_holds_no_lock_and_yields_to_an_undo(copy, trained, monkeypatch):
+    copy.load(*trained[1][2:])
+    fit = champion.fit_challenger
+    monkeypatch.setattr(champion, "fit_challenger", lambda *given: copy.undo() and fit(*given))
+    assert "undid a load" in mine(copy, "train", code=1)
+    assert statuses(copy) == ["champion"]
+
+
 def test_too_little_data_keeps_the_champion(copy, tmp_path):
     few = CONTACTS + contact("x1", "C00000001", "2024-07-01", "yes")
     copy.load(*write(tmp_path, few=few))

@@ -12,7 +12,7 @@ import pytest
 import mart
 from etl.sample import write_sample
 from mart.mining import champion, tables
-from mart.nightly import job, recent_runs
+from mart.nightly import inbox, job, recent_runs
 from mart.nightly.runs import logged_run
 from mining.propensity import recipe
 from tests.mart.feeds import CONTACTS, contact, edit_model
@@ -147,6 +147,16 @@ def test_a_file_that_is_growing_waits(tmp_path, monkeypatch):
     monkeypatch.setattr(time, "sleep", lambda _: path.write_text(CONTACTS + contact("k1", "a", "2024-01-01")))
     assert "still being written" in nightly(tmp_path)
     assert path.exists()
+
+
+def test_a_file_that_breaks_the_loader_stays_and_blocks_no_other(tmp_path, monkeypatch):
+    files = write(tmp_path, **{name: CONTACTS + contact(name, "a", "2024-01-01") for name in "abc"})
+    deliver(tmp_path, *files)
+    load = inbox.load
+    monkeypatch.setattr(inbox, "load", lambda store, paths: 1 / 0 if paths[0].stem == "a" else load(store, paths))
+    assert "Loading a.csv failed: ZeroDivisionError" in nightly(tmp_path, code=1)
+    assert [path.name for path in (tmp_path / "inbox").iterdir()] == ["a.csv"]
+    assert facts(tmp_path) == 2
 
 
 def test_two_runs_never_overlap(tmp_path):
