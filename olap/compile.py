@@ -42,23 +42,35 @@ def compile_plan(snapshot: Snapshot, plan: Plan) -> str:
         merged = [f"max({ident(m.name)}) AS {ident(m.name)}" for scan in plan.scans for m in scan.measures]
         union = "\nUNION ALL BY NAME\n".join(f"({select})" for select in selects)
         rows = f"SELECT {', '.join([*keys, *merged])}\nFROM ({union})\nGROUP BY {', '.join(keys)}"
-    values = [f"{value_sql(plan.cube, plan.cube.measure(name))} AS {ident(name)}" for name in query.measures]
+    # DuckDB takes longer to plan a query on a cuboid than to run it, so nothing needless is written.
+    filled = len(selects) == 1 and plan.scans[0].cuboid is not None and all(query.sets)
+    if filled and query.measures == tuple(measure.name for measure in plan.scans[0].measures):
+        return rows
+    values = [f"{value_sql(plan.cube, plan.cube.measure(name), filled)} AS {ident(name)}" for name in query.measures]
     return f"SELECT {', '.join([*keys, *values])}\nFROM ({rows})"
 
 
-def value_sql(cube: Cube, measure: Measure) -> str:
-    """A measure over columns named after the base measures. Dividing by zero gives an empty cell."""
+def value_sql(cube: Cube, measure: Measure, filled: bool = False) -> str:
+    """A measure over columns named after the base measures. Dividing by zero gives an empty cell.
+
+    `filled` says that no count among those columns is NULL.
+    """
     if measure.function != "formula":
-        return (
-            f"coalesce({ident(measure.name)}, 0)" if measure.function in ("count", "distinct") else ident(measure.name)
-        )
+        return f"coalesce({ident(measure.name)}, 0)" if _is_count(measure) and not filled else ident(measure.name)
+    parts = [cube.measures.get(name.strip()) for name in measure.of.split("/")]
+    if len(counts := [value_sql(cube, part, filled) for part in parts if part and _is_count(part)]) == len(parts) == 2:
+        return f"({counts[0]} / nullif({counts[1]}, 0))"
 
     def expand(word: re.Match[str]) -> str:
         part = cube.measures.get(word[0].strip('"').lower())
-        return value_sql(cube, part) if part else word[0]
+        return value_sql(cube, part, filled) if part else word[0]
 
     formula = re.sub(r"""'[^']*'|"\w+"|\b\w+\b(?!\s*\()""", expand, measure.of)
     return f"CASE WHEN isfinite({formula}) THEN {formula} END" if "/" in measure.of else f"({formula})"
+
+
+def _is_count(measure: Measure) -> bool:
+    return measure.function in ("count", "distinct")
 
 
 def filter_sql(fact: Fact, filter: Filter, as_is: bool = False) -> str:
@@ -201,7 +213,8 @@ class _Selects:
 
     def _select(self, grouped: Sequence[str], values: list[str], rows: str) -> str:
         levels = self.query.levels
-        keys = [f"{self._level(level) if level in grouped else 'NULL'} AS {ident(level)}" for level in levels]
+        sources = {ident(level): self._level(level) if level in grouped else "NULL" for level in levels}
+        keys = [name if source == name else f"{source} AS {name}" for name, source in sources.items()]
         grouping = f"{grouping_of(levels, grouped)} AS {GROUPING}"
         group_by = f"\nGROUP BY {self._levels(grouped)}" if grouped else ""
         return f"SELECT {', '.join([*keys, grouping, *values])}\nFROM {rows}{group_by}"

@@ -14,9 +14,11 @@ from olap.cuboids.workload import Workload
 
 _TABLE_ROWS = 50_000  # each cuboid costs a load a pass over its facts, so the budget allows one for this many rows
 _FEWEST_TABLES, _MOST_TABLES = 10, 48
+_CHARGE = 10  # times a table's share of the rows; much less leaves the budget unspent and more queries uncovered
 _SEEDS = 300
+_SMALL_CUBE = 50_000
 _STEPS = 8  # of search for each cuboid; among many levels alike it would otherwise never end
-_LEAST_GAIN = 0.015  # a cuboid must make typical queries this much quicker
+_LEAST_GAIN = 0.002  # a cuboid must make typical queries this much quicker
 
 
 def choose(workload: Workload, budget: int, given: Iterable[Levels]) -> list[Levels]:
@@ -24,7 +26,7 @@ def choose(workload: Workload, budget: int, given: Iterable[Levels]) -> list[Lev
     present = [(levels, workload.size(levels)) for levels in given]
     left = budget - sum(rows for _, rows in present)
     tables = min(max(budget // _TABLE_ROWS, _FEWEST_TABLES), _MOST_TABLES)
-    search = _Search(workload, workload.costs(present), charge=max(2 * left / tables, 1))
+    search = _Search(workload, workload.costs(present), charge=max(_CHARGE * left / tables, 1))
     everything = workload.mask(workload.levels)
     for shape in (*(shape for shape, _ in workload.shapes.most_common(_SEEDS)), everything):
         search.offer(shape | workload.constant)
@@ -32,7 +34,7 @@ def choose(workload: Workload, budget: int, given: Iterable[Levels]) -> list[Lev
     while len(chosen) < tables and (mask := search.take_best(left)) is not None:
         chosen.append(mask)
         left -= search.sizes[mask]
-    if everything not in chosen and workload.sizes.sampled(everything) <= min(left, _TABLE_ROWS):
+    if everything not in chosen and workload.sizes.sampled(everything) <= min(left, _SMALL_CUBE):
         chosen.append(everything)
     return [closure(workload.fact, (workload.levels[bit] for bit in bits(mask))) for mask in chosen]
 

@@ -14,8 +14,7 @@ from warehouse.model import Fact
 
 _SHAPES = 6_000
 _MOST_LEVELS = 64  # the bits in a mask
-_QUERY_ROWS = 50_000  # any query takes as long as scanning this many rows
-_FACT_ROW_COST = 1.2  # a fact row has joins to go through
+_QUERY_ROWS = 80_000  # any query takes as long as scanning this many rows
 
 
 class Workload:
@@ -35,7 +34,7 @@ class Workload:
         self.weights = np.array(list(self.shapes.values())) / _SHAPES
         # Scaled down for a small fact, which would otherwise seem to need no cuboid at all.
         self._overhead = min(_QUERY_ROWS, rows / 10)
-        self._from_facts = self.cost(rows * _FACT_ROW_COST)
+        self._from_facts = self.cost(rows)
 
     def size(self, levels: Iterable[str]) -> float:
         return self.sizes.sampled(self.mask(levels))
@@ -43,7 +42,7 @@ class Workload:
     def gain(self, cuboids: Iterable[tuple[Iterable[str], float]]) -> float:
         """How many times cheaper cuboids with these levels and rows make typical queries, as a geometric mean."""
         rows = np.exp(self.costs(cuboids)) - self._overhead
-        from_facts = self.sizes.rows * _FACT_ROW_COST
+        from_facts = self.sizes.rows
         return math.exp(self.weights @ np.log((from_facts + _QUERY_ROWS) / (rows + _QUERY_ROWS)))
 
     def neighbours(self, mask: int) -> Iterable[int]:
