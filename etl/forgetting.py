@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 
+from etl.keying import own_columns
 from etl.ledger import Delivery
 from etl.staging import Staged
 from warehouse import catalogue
@@ -38,6 +39,19 @@ def key_columns(model: Model, table: Stored) -> list[tuple[Dimension, tuple[str,
     return [(model.dimensions[model.lists[table.name].dimension], table.key)]
 
 
+def _renamed(model: Model, dimension: Dimension, columns: Sequence[str]) -> list[tuple[str, str]]:
+    """Each of the columns that takes a pseudonym, with its part of the key. A part such as a tenant names nobody."""
+    shared = {
+        part
+        for fact in model.facts.values()
+        for reference in fact.references
+        for column, part in zip(reference.key, reference.dimension.key, strict=True)
+        if reference.dimension.name == dimension.name and column in own_columns(fact)
+    }
+    pairs = list(zip(columns, dimension.key, strict=True))
+    return [(column, part) for column, part in pairs if part not in shared] or pairs
+
+
 def _fingerprint(salt: str, values: Sequence[str]) -> str:
     return f"sha256(concat_ws(chr(31), {literal(salt)}, {', '.join(f'CAST({value} AS VARCHAR)' for value in values)}))"
 
@@ -71,7 +85,7 @@ def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str
             if number is not None and isinstance(table, Dimension):
                 renamed = ", ".join(
                     f"{ident(c)} = {pseudonym_sql(dimension, name, str(number))}"
-                    for c, name in zip(columns, dimension.key, strict=True)
+                    for c, name in _renamed(model, dimension, columns)
                 )
                 for stored in (table.table, *([] if set(columns) <= set(table.key) else [table.observations])):
                     con.execute(f"UPDATE {stored} SET {renamed} WHERE {holding(columns)}")
@@ -134,7 +148,7 @@ def screen(con: Connection, model: Model, delivery: Delivery, staged: Staged, no
             continue
         renamed = ", ".join(
             f"coalesce({pseudonym_sql(dimension, key, '_forgotten')}, {ident(column)}) AS {ident(column)}"
-            for column, key in zip(columns, dimension.key, strict=True)
+            for column, key in _renamed(model, dimension, columns)
         )
         marked = f"{rows} LEFT JOIN {found} USING ({idents(columns)})"
         rows = f"(SELECT * EXCLUDE (_forgotten) REPLACE ({renamed}) FROM {marked})"
@@ -149,6 +163,6 @@ def without_forgotten(con: Connection, dimension: Dimension, staged: Staged) -> 
     )
     if not numbers:
         return staged
-    name = dimension.key[0]
-    pseudonyms = f"SELECT {pseudonym_sql(dimension, name, f'unnest([{literals(n for (n,) in numbers)}])')}"
-    return Staged(staged.table, f"(FROM {staged.rows} WHERE {ident(name)} NOT IN ({pseudonyms}))", staged.known)
+    each = f"unnest([{literals(n for (n,) in numbers)}])"
+    named = " AND ".join(f"{ident(n)} NOT IN (SELECT {pseudonym_sql(dimension, n, each)})" for n in dimension.key)
+    return Staged(staged.table, f"(FROM {staged.rows} WHERE {named})", staged.known)

@@ -23,7 +23,8 @@ def table_columns(fact: Fact) -> list[str]:
 def identity_columns(fact: Fact) -> list[str]:
     """The fact's key as it is stored, with a member's number in place of its natural key."""
     numbers = {name: reference.member_no for reference in fact.references for name in reference.key}
-    return list(dict.fromkeys(numbers.get(name, name) for name in fact.key))
+    own = own_columns(fact)
+    return list(dict.fromkeys(name if name in own else numbers[name] for name in fact.key))
 
 
 @dataclass(frozen=True)

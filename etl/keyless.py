@@ -14,9 +14,7 @@ def admit(model: Model, writer: FactWriter, delivery: Delivery, keyed: str, gene
     policy = delivery.options.repeat or source.repeat
     if delivery.is_pulled:
         # Without ids there is no watermark, so these rows are the whole table again.
-        pulls = (
-            f"SELECT file_id FROM loaded_files WHERE path = {literal(f'database:{source.name}')} AND NOT is_replaced"
-        )
+        pulls = f"SELECT file_id FROM loaded_files WHERE path = {literal(delivery.origin)} AND NOT is_replaced"
         if replaced := [file_id for (file_id,) in fetch(con, pulls) if file_id != delivery.file_id]:
             notes.append(_remove(model, writer, replaced))
     if policy == "append":

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from etl.matching import Match
 from etl.options import FileReport, LoadOptions
+from warehouse import catalogue
 from warehouse.catalogue import FILE_ORDER
-from warehouse.database import Connection, scalar
+from warehouse.database import Connection, fetch, scalar
 from warehouse.sql import literal, literals
 
+_UNREAD = "unread_columns"
 _DATE_IN_NAME = re.compile(
     r"(?<!\d)((?:19|20)\d\d)([-_.]?)(\d\d)\2(\d\d)(?:[T_ -]?(\d\d)[-:.]?(\d\d)(?:[-:.]?(\d\d))?)?(?!\d)"
 )
@@ -28,6 +30,8 @@ class Delivery:
     options: LoadOptions
     is_pulled: bool = False
     """Whether the rows came from a database."""
+    is_reread: bool = False
+    """Whether it takes the place of its own earlier load."""
     file_id: int = 0
     report: FileReport = field(init=False)
 
@@ -37,6 +41,10 @@ class Delivery:
     @property
     def path(self) -> Path:
         return self.match.table.path
+
+    @property
+    def origin(self) -> str:
+        return f"database:{self.match.source.name}" if self.is_pulled else str(self.path.absolute())
 
     @property
     def stem(self) -> str:
@@ -97,17 +105,68 @@ def digest_of(path: Path) -> str:
 
 
 def is_loaded(con: Connection, delivery: Delivery) -> bool:
-    """The same bytes under a new date are news, since they may undo a change; without ids they are the same calls."""
     if delivery.is_pulled:
         return delivery.report.status != "loaded"
+    return _entry_of(con, delivery) is not None
+
+
+def _entry_of(con: Connection, delivery: Delivery) -> tuple[int, datetime] | None:
+    """The same bytes under a new date are news, since they may undo a change; without ids they are the same calls."""
     tests = [f"digest = {literal(content_id(delivery))}", f"source = {literal(delivery.match.source.name)}"]
     if delivery.dated and not delivery.is_keyless:
         tests.append(f"as_of = {literal(delivery.dated)}")
     if delivery.is_snapshot:
         tests.append("is_snapshot")
     if delivery.options.repeat == "replace" and delivery.is_keyless:
+        return None
+    found = f"SELECT file_id, as_of FROM loaded_files WHERE NOT is_replaced AND {' AND '.join(tests)} ORDER BY 1 DESC"
+    return next(iter(fetch(con, found)), None)
+
+
+def note_unread(con: Connection, table: str, columns: list[str]) -> None:
+    """The model has gained columns, which the files loaded so far may have had."""
+    if not columns:
+        return
+    unread = catalogue.read_state(con).get(_UNREAD, {})
+    for (file_id,) in fetch(con, f"SELECT file_id FROM {files_sql(table)}"):
+        unread[str(file_id)] = [*unread.get(str(file_id), []), *columns]
+    _rewind_pulls(con, table)
+    catalogue.put(con, _UNREAD, unread)
+
+
+def forget_table(con: Connection, table: str) -> None:
+    """The model has lost a table, so the files that filled only that one are loaded no more."""
+    _rewind_pulls(con, table)
+    con.execute(f"""
+        UPDATE loaded_files SET is_replaced = is_replaced OR len(tables) = 1,
+            tables = list_filter(tables, lambda name: name <> {literal(table)})
+        WHERE list_contains(tables, {literal(table)})""")
+
+
+def pull_key(source: str) -> str:
+    """Where the catalogue keeps a database source's watermark."""
+    return f"pull {source}"
+
+
+def _rewind_pulls(con: Connection, table: str) -> None:
+    keys = f"SELECT {literal(pull_key(''))} || source FROM {files_sql(table)}"
+    con.execute(f"DELETE FROM meta.state WHERE key IN ({keys})")
+
+
+def reopen(con: Connection, delivery: Delivery) -> bool:
+    """Give a loaded file its old place in the ledger, if it has columns that the model has gained since."""
+    entry = None if delivery.is_pulled or delivery.match.source.calendar else _entry_of(con, delivery)
+    unread = catalogue.read_state(con).get(_UNREAD, {}) if entry else {}
+    if not (entry and any(map(delivery.gives, unread.get(str(entry[0]), [])))):
         return False
-    return bool(scalar(con, f"SELECT count(*) FROM loaded_files WHERE NOT is_replaced AND {' AND '.join(tests)}"))
+    (delivery.file_id, delivery.dated), delivery.is_reread = entry, True
+    unread[str(delivery.file_id)] = [name for name in unread[str(delivery.file_id)] if not delivery.gives(name)]
+    catalogue.put(con, _UNREAD, unread)
+    tables = literal([table.name for table in delivery.match.source.into])
+    con.execute(f"UPDATE loaded_files SET tables = {tables} WHERE file_id = {delivery.file_id}")
+    for table in ("rejected_rows", *(dimension.sightings for dimension in delivery.match.source.dimensions)):
+        con.execute(f"DELETE FROM {table} WHERE file_id = {delivery.file_id}")
+    return True
 
 
 def content_id(delivery: Delivery) -> str:
@@ -118,10 +177,9 @@ def content_id(delivery: Delivery) -> str:
 def enter(con: Connection, delivery: Delivery, generation: int) -> None:
     delivery.file_id = scalar(con, "SELECT coalesce(max(file_id), 0) + 1 FROM loaded_files")
     source = delivery.match.source
-    origin = f"database:{source.name}" if delivery.is_pulled else str(delivery.path.absolute())
     row = (
         *(delivery.file_id, generation, source.name, [table.name for table in source.into]),
-        *(origin, delivery.stem, content_id(delivery), delivery.as_of),
+        *(delivery.origin, delivery.stem, content_id(delivery), delivery.as_of),
         *(delivery.is_snapshot, delivery.is_unstamped, delivery.is_keyless, False, 0, 0, 0, 0),
     )
     con.execute(f"INSERT INTO loaded_files VALUES ({literals(row)})")

@@ -38,10 +38,13 @@ class Load:
         self.report.files = [delivery.report for delivery in deliveries]
         waiting: list[tuple[Delivery, Staged | None]] = []
         for delivery in deliveries:
-            if ledger.is_loaded(self._con, delivery):
+            if not ledger.is_loaded(self._con, delivery):
+                ledger.enter(self._con, delivery, self._draft.generation)
+            elif ledger.reopen(self._con, delivery):
+                self._make_way(delivery)
+            else:
                 self._pass_over(delivery)
                 continue
-            ledger.enter(self._con, delivery, self._draft.generation)
             source = delivery.match.source
             staged = self._describe(delivery) if source.into != (source.fact,) else None
             waiting.append((delivery, staged))
@@ -76,6 +79,13 @@ class Load:
         from etl.pulling import Pull
 
         return Pull(self._con, source, self._options, self._model.timezone, self._draft.scratch).fetch()
+
+    def _make_way(self, delivery: Delivery) -> None:
+        self.report.notes.append(f"{delivery.path.name} was read again, for the columns that the model has gained.")
+        for dimension in delivery.match.source.dimensions:
+            self._observer(dimension).touch_everyone()
+        if fact := delivery.match.source.fact:
+            self._writers[fact.name].delete(f"file_id = {delivery.file_id}")
 
     def _pass_over(self, delivery: Delivery) -> None:
         if delivery.is_pulled:
@@ -132,7 +142,7 @@ class Load:
     def _add_facts(self, writer: FactWriter, delivery: Delivery, staged: Staged) -> None:
         self._options.progress(f"Adding the rows of {delivery.path.name}")
         keyed = writer.key(delivery, staged)
-        if delivery.is_keyless:
+        if delivery.is_keyless and not delivery.is_reread:
             keyless.admit(self._model, writer, delivery, keyed.rows, self._draft.generation, self.report.notes)
         writer.merge(delivery, keyed)
 

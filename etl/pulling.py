@@ -10,11 +10,12 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from etl.databases import read_batches
-from etl.ledger import Delivery
+from etl.ledger import Delivery, pull_key
 from etl.matching import match_table
 from etl.options import LoadOptions
 from etl.readers import ReadOptions, open_table
 from etl.readers.files import path_literal, scratch_file
+from etl.readers.rows import MOST_LINE_BYTES
 from warehouse import catalogue
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError, ModelError, suggest
@@ -23,7 +24,6 @@ from warehouse.model.sources import Database
 from warehouse.sql import literal
 
 _USUAL_TIME, _USUAL_NUMBERS = timedelta(days=1), 10_000
-_MOST_ROW_BYTES = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Pull:
         self._con, self._source, self._options, self._scratch = con, source, options, scratch
         self._database: Database = source.database
         self._timezone = timezone
-        self._key = f"pull {source.name}"
+        self._key = pull_key(source.name)
         # Rows that were read for other columns, or from another table, have to be read again.
         method = (replace(self._database, url_env="", overlap=None), list(source.targets), source.headers, source.set)
         self._method = hashlib.sha256(repr(method).encode()).hexdigest()
@@ -88,12 +88,16 @@ class Pull:
                     self._kind = self._kind or next(
                         (_kind(row[place]) for row in batch if row[place] is not None), None
                     )
-                writer.writerows(batch)
+                if max(map(writer.writerow, batch), default=0) > MOST_LINE_BYTES:
+                    raise DataError(
+                        f"The source {self._source.name} has a row of over {MOST_LINE_BYTES:,} characters. "
+                        "Leave its long columns out, with a `query`."
+                    )
         columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(headers)))
         self._con.execute(f"""
             COPY (FROM read_csv({path_literal(text, self._scratch)}, auto_detect = false, header = false, delim = ',',
                                 quote = '"', escape = '"', columns = {{{columns}}}, hive_partitioning = false,
-                                new_line = '\\r\\n', parallel = false, max_line_size = {_MOST_ROW_BYTES}))
+                                new_line = '\\r\\n', parallel = false, max_line_size = {4 * MOST_LINE_BYTES}))
             TO {literal(str(file))} (FORMAT parquet)""")
         text.unlink()
         return file, headers

@@ -5,6 +5,7 @@ from datetime import date, datetime, time
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from etl.expressions import explaining_failures
 from etl.load import Load
 from etl.options import LoadOptions, LoadReport
 from etl.readers import ReadOptions
@@ -52,7 +53,8 @@ def load(
             progress=progress,
         )
         job = Load(change.draft, model, options)
-        job.run(files, pulled)
+        with explaining_failures(model):
+            job.run(files, pulled)
         change.draft.discard = not job.report.changed
         change.draft.summary = ", ".join(dict.fromkeys(f.path.name for f in job.report.files if f.status == "loaded"))
         if job.report.changed:

@@ -16,11 +16,13 @@ def align(draft: Draft, model: Model, discard_data: bool = False, rebuild: bool 
     if stored and stored.same_star(model) and not rebuild:
         return
 
+    from etl.expressions import explaining_failures
     from etl.rebuilding import rebuild_star
     from olap.cuboids import refresh
     from olap.validation import validate_measures
 
-    rebuild_star(con, stored, model, discard_data, rebuild)
+    with explaining_failures(model):
+        rebuild_star(con, stored, model, discard_data, rebuild)
     validate_measures(con, model)
     schema.create_views(con, model)
     if stored:

@@ -44,7 +44,7 @@ def undo(store: Store, to: int | None = None) -> str:
 
         with generations.draft("undo", model.settings, generations.path(target) if target else None) as draft:
             con = draft.con
-            align(draft, model)
+            align(draft, model, discard_data=current.model.same_star(model))  # any loss has been accepted
             con.execute(f"ATTACH {literal(str(generations.published()))} AS undone (READ_ONLY)")
             con.execute("DELETE FROM meta.log; INSERT INTO meta.log FROM undone.meta.log")
             con.execute("INSERT INTO meta.forgotten FROM undone.meta.forgotten EXCEPT FROM meta.forgotten")

@@ -134,7 +134,7 @@ class Observer:
 
     def _refuse_stale(self, delivery: Delivery) -> None:
         newest = f"SELECT max(as_of) FROM {files_sql(self.dimension.name)} WHERE NOT is_keyless"
-        if delivery.is_unstamped and (latest := scalar(self.con, newest)) > delivery.as_of:
+        if delivery.is_unstamped and not delivery.is_reread and (latest := scalar(self.con, newest)) > delivery.as_of:
             raise DataError(
                 f"{delivery.path.name} does not say when its rows changed, and its date, {delivery.as_of:%Y-%m-%d}, is "
                 f"older than the newest {self.dimension.name} file's, {latest:%Y-%m-%d}. Load such snapshots in order, "

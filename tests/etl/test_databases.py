@@ -47,7 +47,7 @@ class Shop:
         self.execute(
             "create table shops (shop_id text, city text)",
             "insert into shops values ('007', 'Oslo')",
-            "create table sales (id int, shop_id text, sold_at date, amount numeric(9, 3), changed timestamp, note text)",
+            "create table sales (id int, shop_id text, sold_at date, amount decimal, changed timestamp, note text)",
         )
 
     def execute(self, *statements):
@@ -258,6 +258,7 @@ def test_the_source_is_only_read(postgres):
         ('table = "sales"\nwatermark = "changed"\noverlap = 5', "sales.overlap must be a length of time"),
         ('table = "sales"\nwatermark = "changed"\noverlap = "soon"', "sales.overlap must be a whole number, or"),
         ('table = "sales"\nwatermark = "changed"\noptional = ["id"]', "would count twice"),
+        ('query = "select *, zeroblob(600000) from sales"', "Leave its long columns out"),
         ("", "needs either `table` or `query`"),
     ],
 )

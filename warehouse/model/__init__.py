@@ -1,5 +1,6 @@
 """The model: mart.toml as frozen values."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,11 +9,11 @@ from typing import Any
 
 from warehouse.errors import ModelError, QueryError, suggest
 from warehouse.model.cubes import Cube, Level, snake_case
-from warehouse.model.read_cubes import read_cube
+from warehouse.model.read_cubes import RESERVED_NAMES, read_cube
 from warehouse.model.read_dimensions import read_dimension, read_list
 from warehouse.model.read_facts import read_fact
 from warehouse.model.section import Section
-from warehouse.model.sources import Source, read_source
+from warehouse.model.sources import Source, read_source, with_unlisted_columns
 from warehouse.model.tables import (
     UNKNOWN,
     Column,
@@ -95,6 +96,10 @@ class Model:
         raise QueryError(f"The mart has no cube '{name}'. {suggest(name, self.cubes)}")
 
     @property
+    def tables(self) -> dict[str, Stored]:
+        return {**self.dimensions, **self.lists, **self.facts}
+
+    @property
     def databases(self) -> dict[str, Source]:
         """The sources that are pulled from a database."""
         return {name: source for name, source in self.sources.items() if source.database}
@@ -131,12 +136,18 @@ def parse_model(text: str) -> Model:
     facts = {s.name: read_fact(s, dimensions, fiscal_year_starts is not None) for s in root.children("facts")}
     tables: dict[str, Stored] = {**dimensions, **lists, **facts}
     if len(tables) < len(dimensions) + len(lists) + len(facts):
-        raise ModelError("mart.toml: every dimension, list and fact needs a name of its own.")
+        names = [*dimensions, *lists, *facts]
+        raise ModelError(f"mart.toml: two of its dimensions, lists and facts are named {max(names, key=names.count)}.")
 
     def declared_or_one_each(key: str, names: Mapping[str, Any]) -> list[Section]:
         return list(root.children(key)) or [Section({}, (key, name)) for name in names]
 
     cubes, sources = declared_or_one_each("cubes", facts), declared_or_one_each("sources", tables)
+    taken = {*RESERVED_NAMES, "dim_date", *(d.table for d in dimensions.values()), *(f.table for f in facts.values())}
+    for key, name in [*(("lists", name) for name in lists), *(("cubes", section.name) for section in cubes)]:
+        if name in taken:
+            raise root.error(f"{key}.{name}", "has the name of another table in the mart. Choose another.")
+        taken.add(name)
     timezone, settings = _read_timezone(root), _read_settings(root.child("settings"))
     for name in _DELEGATED:
         root.child(name)
@@ -153,7 +164,7 @@ def parse_model(text: str) -> Model:
         lists=lists,
         facts=facts,
         cubes={section.name: read_cube(section, facts) for section in cubes},
-        sources={section.name: read_source(section, tables) for section in sources},
+        sources=with_unlisted_columns([read_source(section, tables) for section in sources]),
     )
 
 
@@ -177,5 +188,10 @@ def _read_settings(section: Section) -> Settings:
         group=section.get("group", str, None),
         cuboid_rows=section.get("cuboid_rows", int, None),
     )
+    if settings.memory is not None and not re.fullmatch(r"(?i)\d+(\.\d+)? ?[kmgt]i?b", settings.memory):
+        raise section.error("memory", f'cannot be {settings.memory!r}. Give a size such as "2GB".')
+    for key, value, least in (("threads", settings.threads, 1), ("cuboid_rows", settings.cuboid_rows, 0)):
+        if value is not None and value < least:
+            raise section.error(key, f"must be at least {least}.")
     section.finish()
     return settings

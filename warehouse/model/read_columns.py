@@ -6,6 +6,7 @@ from datetime import date
 from itertools import pairwise
 from typing import Any
 
+from warehouse.errors import suggest
 from warehouse.model.cubes import title
 from warehouse.model.section import Section
 from warehouse.model.tables import SQL_TYPES, Column, Hierarchy
@@ -41,9 +42,9 @@ def _read_column(section: Section, default_scd: int | None) -> Column:
         unique=section.get("unique", bool, False),
         min=_bound(section, "min", kind),
         max=_bound(section, "max", kind),
-        allowed=tuple(section.get("allowed", list, [])),
-        missing=tuple(section.get("missing", list, [])),
-        values=section.get("values", dict, {}),
+        allowed=_listed(section, "allowed", kind),
+        missing=_listed(section, "missing", kind),
+        values=section.mapping("values"),
         level=section.get("level", bool, kind in _LEVEL_TYPES),
         caption=section.get("caption", str, title(section.name)),
         label=section.get("label", str, None),
@@ -57,10 +58,24 @@ def _read_column(section: Section, default_scd: int | None) -> Column:
 
 def _bound(section: Section, key: str, kind: str) -> Any:
     value = section.get(key, object, None)
-    expected = date if kind in ("date", "timestamp") else (int, float)
-    if value is not None and (SQL_TYPES[kind] in ("VARCHAR", "BOOLEAN") or not isinstance(value, expected)):
+    if value is not None and (SQL_TYPES[kind] in ("VARCHAR", "BOOLEAN") or not _fits(value, kind)):
         raise section.error(key, f"cannot be {value!r} for a column of type {kind}. Give a bare number or date.")
     return value
+
+
+def _listed(section: Section, key: str, kind: str) -> tuple[Any, ...]:
+    """Any text can mark a missing value, and a text column's values may be written as bare numbers."""
+    values = section.get(key, list, [])
+    for value in values:
+        if not (_fits(value, kind) or (key == "missing" and isinstance(value, str))):
+            raise section.error(key, f"cannot have {value!r} for a column of type {kind}.")
+    return tuple(str(value) if SQL_TYPES[kind] == "VARCHAR" else value for value in values)
+
+
+def _fits(value: Any, kind: str) -> bool:
+    if kind in ("date", "timestamp"):
+        return isinstance(value, date)
+    return type(value) in {"VARCHAR": (str, int), "BOOLEAN": (bool,)}.get(SQL_TYPES[kind], (int, float))
 
 
 def band_names(edges: tuple[Any, ...]) -> tuple[str, ...]:
@@ -125,7 +140,8 @@ def read_hierarchies(table: Section, columns: dict[str, Column], key: tuple[str,
     for column in columns.values():
         for name in filter(None, (column.label, column.order, *column.properties)):
             if name not in columns:
-                raise table.error(f"columns.{column.name}", f"refers to {name}, which is not a column here.")
+                problem = f"refers to {name}, which is not a column here. {suggest(name, columns)}"
+                raise table.error(f"columns.{column.name}", problem)
     return hierarchies
 
 

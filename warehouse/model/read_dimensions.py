@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from warehouse.errors import suggest
 from warehouse.model.cubes import title
 from warehouse.model.read_columns import (
     prefixed_column,
@@ -24,7 +25,11 @@ def read_dimension(section: Section, earlier: Mapping[str, Dimension]) -> Dimens
         raise section.error("", "needs `key`: the column or columns that identify a member.")
     columns = read_columns(section, section.choice("scd", range(5), 2 if time else 1))
     includes = read_references(section, "includes", earlier)
-    columns = with_implied(section, "includes", key_columns(includes, required=False, scd=2 if time else 1), columns)
+    implied = key_columns(includes, required=False, scd=2 if time else 1)
+    columns |= {c.name: replace(columns[c.name], type=c.type) for c in implied if c.name in columns}
+    columns = with_implied(section, "includes", implied, columns)
+    if time in key:
+        raise section.error("time", "cannot be part of the key: a member keeps its key from one time to the next.")
     columns = with_implied(section, "time", [Column(time, "timestamp")] if time else [], columns)
     columns = with_implied(section, "key", [Column(name, caption=title(name), required=True) for name in key], columns)
     for name in (*RESERVED_COLUMNS, f"{section.name}_no", f"{section.name}_key"):
@@ -81,20 +86,32 @@ def read_references(
         return [Reference(name, dimensions[name], dimensions[name].key) for name in table.names(key, dimensions)]
     references: list[Reference] = []
     for section in table.children(key, "key"):
-        dimension = dimensions[section.names("dimension", dimensions, default=(section.name,))[0]]
+        if "dimension" not in section and section.name not in dimensions:
+            raise section.error("", f"needs `dimension`. {suggest(section.name, dimensions)}".rstrip())
+        dimension = dimensions[section.choice("dimension", dimensions, section.name)]
         columns = section.names("key", default=dimension.key)
         if len(columns) != len(dimension.key):
             raise section.error("key", f"must have a column for each of: {', '.join(dimension.key)}.")
         prefix = section.get("prefix", str, "" if section.name == dimension.name else f"{section.name}_")
         section.require_name("prefix", prefix + "x")
-        bridge = _read_bridge(section, columns, references, dimensions) if bridges and "through" in section else None
+        for name in columns:
+            section.require_name("key", name)
+        bridge = (
+            _read_bridge(section, dimension, columns, references, dimensions)
+            if bridges and "through" in section
+            else None
+        )
         references.append(Reference(section.name, dimension, columns, prefix, bridge))
         section.finish()
     return references
 
 
 def _read_bridge(
-    section: Section, far_key: tuple[str, ...], earlier: list[Reference], dimensions: Mapping[str, Dimension]
+    section: Section,
+    far: Dimension,
+    far_key: tuple[str, ...],
+    earlier: list[Reference],
+    dimensions: Mapping[str, Dimension],
 ) -> Bridge:
     links = dimensions[section.choice("through", dimensions)]
     starts = [ref for ref in earlier if not ref.bridge and set(ref.dimension.key) <= set(links.key)]
@@ -102,7 +119,12 @@ def _read_bridge(
         raise section.error(
             "through", f"needs the key of {links.name} to hold this role's key and that of one role listed before it."
         )
-    return Bridge(links, starts[0], section.choice("weight", links.attributes, None))
+    for dimension, names in ((starts[0].dimension, starts[0].dimension.key), (far, far_key)):
+        for ours, theirs in zip(names, dimension.key, strict=True):
+            if links.columns[ours].type != (kind := dimension.columns[theirs].type):
+                raise section.error("through", f'needs dimensions.{links.name}.columns.{ours} to be "{kind}" too.')
+    numbers = [name for name, column in links.attributes.items() if column.type in ("integer", "number", "decimal")]
+    return Bridge(links, starts[0], section.choice("weight", numbers, None))
 
 
 def key_columns(references: list[Reference], required: bool, scd: int = 1) -> list[Column]:

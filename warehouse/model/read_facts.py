@@ -25,7 +25,11 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
     roles = read_references(section, "dimensions", dimensions, bridges=True)
     references = [reference for reference in roles if not reference.bridge]
     date_roles = {"": time} if time else {}
-    date_roles |= {f"{role.name}_": role.get("column", str) for role in section.children("dates", "column")}
+    for role in section.children("dates", "column"):
+        date_roles[f"{role.name}_"] = role.get("column", str)
+        role.finish()
+    if grain != "day" and not time:
+        raise section.error("grain", "needs `time`: the column that dates each row.")
 
     columns = read_columns(section)
     for column in key_columns(references, required=True):
@@ -35,19 +39,26 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
     columns = with_implied(section, "time", times, columns)
     columns = with_implied(section, "key", [Column(name, caption=title(name), required=True) for name in key], columns)
 
+    if not columns:
+        raise section.error("", "needs `columns`, `dimensions` or a `time`.")
     natural_keys = {name for reference in references for name in reference.key}
     own = {name: column for name, column in columns.items() if name not in natural_keys}
     own_hierarchies = with_single_levels(read_hierarchies(section, own), own)
     columns |= own
+    shared = _shared_key_parts(references, key)
 
     fields: dict[str, Field] = {}
     hierarchies: list[Hierarchy] = []
 
     def add(field: Field) -> None:
-        if fields.setdefault(field.name, field) is not field:
-            raise section.error(
-                "", f"has two columns named {field.name}. Rename one, or give its dimension a `prefix`."
+        if (first := fields.setdefault(field.name, field)) is not field:
+            is_calendar = "date" in (first.home, field.home)
+            remedy = (
+                "The calendar has that level: rename yours"
+                if is_calendar
+                else "Give its dimension a `prefix`, or rename one"
             )
+            raise section.error("", f"has two columns named {field.name}. {remedy}, with a `headers` alias.")
 
     for column in own.values():
         if column.sql is None:
@@ -59,7 +70,9 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
         hierarchies += [prefixed_hierarchy(hierarchy, prefix) for hierarchy in date_hierarchies]
     for reference in roles:
         for field in _reference_fields(reference):
-            add(field)
+            if field.name in reference.key and field.name in natural_keys and field.name in fields:
+                continue  # the same column of the fact, which an earlier role also has in its key
+            add(Field(field.column, "fact", field.name) if field.name in shared else field)
         hierarchies += [
             prefixed_hierarchy(hierarchy, reference.prefix)
             for hierarchy in reference.dimension.hierarchies
@@ -68,7 +81,20 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
     for column in own.values():
         if column.sql:
             add(_derived_field(section, column, fields, time))
-    for name in ("file_id", "date_key", "profile_key", *(n for r in references for n in (r.member_no, r.version_key))):
+    hierarchies += own_hierarchies
+    depths = {hierarchy.name: hierarchy.levels for hierarchy in hierarchies}
+    if clash := next((h.name for h in hierarchies if depths[h.name] != h.levels), None):
+        raise section.error(
+            "", f"has two hierarchies or levels named {clash}. Rename one, or give its dimension a `prefix`."
+        )
+    for name in (
+        "file_id",
+        "profile_key",
+        "rowid",
+        "date_key",
+        *(f"{prefix}date_key" for prefix in date_roles),
+        *(n for r in references for n in (r.member_no, r.version_key)),
+    ):
         if name in fields:
             raise section.error(
                 "columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias."
@@ -83,12 +109,24 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
         references=tuple(references),
         dates={f"{prefix}date_key": name for prefix, name in date_roles.items()},
         fields=fields,
-        hierarchies=(*hierarchies, *own_hierarchies),
+        hierarchies=tuple({hierarchy.name: hierarchy for hierarchy in hierarchies}.values()),
         measures={},
     )
     fact = replace(fact, measures=read_measures(section, fact))
     section.finish()
     return fact
+
+
+def _shared_key_parts(references: list[Reference], fact_key: tuple[str, ...]) -> set[str]:
+    """Parts of composite keys, such as a tenant, that mean something apart from one member, and so stay on the fact."""
+    uses = [name for reference in references for name in reference.key]
+    return {
+        name
+        for reference in references
+        for name in reference.key
+        if len(reference.key) > 1
+        and (uses.count(name) > 1 or (name in fact_key and set(reference.key) - set(fact_key)))
+    }
 
 
 def _reference_fields(reference: Reference) -> Iterator[Field]:
@@ -116,8 +154,9 @@ def _reference_fields(reference: Reference) -> Iterator[Field]:
 
 def _derived_field(section: Section, column: Column, fields: Mapping[str, Field], time: str | None) -> Field:
     """A column made only from one dimension and the fact's time describes that dimension's member."""
-    inputs = [fields[name] for name in names_in(column.sql, fields) if name != time]
-    if unusable := [field.name for field in inputs if field.home == "date" or field.multiplies]:
+    # The calendar's levels are out of reach, so `year` and `day` can only be words of SQL, as in INTERVAL 1 day.
+    inputs = [fields[name] for name in names_in(column.sql, fields) if name != time and fields[name].home != "date"]
+    if unusable := [field.name for field in inputs if field.multiplies]:
         raise section.error(f"columns.{column.name}", f"cannot be derived from the level {unusable[0]}.")
     references = {field.reference.role if field.reference else None: field.reference for field in inputs}
     reference = next(iter(references.values())) if len(references) == 1 else None

@@ -1,5 +1,6 @@
 """Reading one table of mart.toml, so that a mistake is reported with its key and the valid choices."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, TypeVar
@@ -71,14 +72,23 @@ class Section:
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise self.error(key, f"must be a name in quotes or a list of them, not {value!r}.")
         for name in names if choices is not None else ():
+            if key not in self._content and name not in (choices or ()):
+                raise self.error("", f"needs `{key}`. {suggest(name, choices or ())}".rstrip())
             self._require_among(key, name, choices or ())
         return tuple(dict.fromkeys(names))
 
     def numbers(self, key: str) -> tuple[Any, ...]:
         values = self.get(key, list, [])
-        if not all(type(value) in (int, float) for value in values):
+        if not all(type(value) in (int, float) and math.isfinite(value) for value in values):
             raise self.error(key, f"must be a list of numbers, not {values!r}.")
         return tuple(values)
+
+    def mapping(self, key: str) -> dict[str, Any]:
+        """A table of plain values."""
+        values: dict[str, Any] = self.get(key, dict, {})
+        if any(isinstance(value, dict | list) for value in values.values()):
+            raise self.error(key, 'gives one value for each spelling, as in { cell = "mobile", "n.a." = "" }.')
+        return values
 
     def child(self, key: str, shorthand: str | None = None) -> "Section":
         """A nested table. With `shorthand`, a bare value stands for a table with that one key."""
@@ -110,5 +120,5 @@ class Section:
         self.each(self._asked, lambda *_: None)
 
     def _require_among(self, key: str, value: Any, choices: Collection[Any]) -> None:
-        if value not in list(choices):
+        if value not in list(choices) or isinstance(value, bool | float):
             raise self.error(key, f"cannot be {value!r}. {suggest(str(value), map(str, choices))}".rstrip())

@@ -1,8 +1,9 @@
 """Where a model's rows come from, and how their columns are named and spelt there."""
 
+import codecs
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -93,6 +94,8 @@ def read_source(section: Section, tables: Mapping[str, Stored]) -> Source:
     into = tuple(tables[name] for name in section.names("into", tables, default=(section.name,)))
     if sum(isinstance(table, Fact) for table in into) > 1:
         raise section.error("into", "can name one fact at most. Declare a source for each.")
+    if not into:
+        raise section.error("into", f"must name at least one of: {', '.join(tables)}.")
     targets = _loaded_columns(into)
     computed = section.child("set").each(targets, lambda child, name: child.get(name, str))
     calendar = _read_calendar(section.child("calendar")) if "calendar" in section else None
@@ -106,7 +109,7 @@ def read_source(section: Section, tables: Mapping[str, Stored]) -> Source:
         columns=tuple(targets[name] for name in columns if name not in optional),
         optional=tuple(targets[name] for name in optional),
         headers=section.child("headers").each(targets, Section.names),
-        values=section.child("values").each(targets, lambda child, name: child.get(name, dict)),
+        values=section.child("values").each(targets, Section.mapping),
         set=computed,
         calendar=calendar,
         link=_read_link(section.child("link"), targets) if "link" in section else None,
@@ -120,6 +123,12 @@ def read_source(section: Section, tables: Mapping[str, Stored]) -> Source:
         },
         database=_read_database(section),
     )
+    try:
+        codecs.lookup(source.read_options.get("encoding", "utf-8"))
+    except LookupError:
+        raise section.error("encoding", "is unknown. Try utf-8, cp1252 or utf-16.") from None
+    if not 0 <= source.max_closed <= 1:
+        raise section.error("max_closed", "is a share, from 0 to 1.")
     section.finish()
     _require_keys(section, source)
     _require_increments(section, source)
@@ -138,6 +147,22 @@ def _require_keys(section: Section, source: Source) -> None:
     for column in source.targets.values():
         if column.required and column.name not in given | generated:
             raise ModelError(f"{section.place('columns')} must include {column.name}, which every row needs.")
+
+
+def with_unlisted_columns(sources: list[Source]) -> dict[str, Source]:
+    """A column that no source lists, as when it has just been added to its table, is read from any file that has it."""
+    listed = {
+        (table.name, name)
+        for source in sources
+        for table in source.into
+        for name in (*(c.name for c in (*source.columns, *source.optional)), *source.set, *table.key, table.time)
+    }
+
+    def widened(source: Source) -> Source:
+        unlisted = {c.name: c for table in source.into for c in table.loaded if (table.name, c.name) not in listed}
+        return replace(source, optional=(*source.optional, *unlisted.values()))
+
+    return {source.name: widened(source) for source in sources}
 
 
 def _read_database(section: Section) -> Database | None:

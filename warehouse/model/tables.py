@@ -19,13 +19,13 @@ SQL_TYPES = {
     "timestamp": "TIMESTAMP",
 }
 
-_WORD = re.compile(r"'[^']*'|([A-Za-z_]\w*)")
+_WORD = re.compile(r"'[^']*'|\b([A-Za-z_]\w*)\b(?!\s*\()")
 
 
 def names_in(sql: str | None, known: Iterable[str]) -> list[str]:
     """The known names that an expression mentions.
 
-    >>> names_in("Price * 2 + length('cost')", ["cost", "price"])
+    >>> names_in("Price * 2 + length('cost')", ["cost", "length", "price"])
     ['price']
     """
     words = {word.lower() for word in _WORD.findall(sql or "")}
