@@ -1,6 +1,9 @@
 """Bringing a draft in line with the model, as the first step of every change."""
 
-from warehouse import catalogue, schema
+from collections.abc import Mapping
+from typing import Any
+
+from warehouse import catalogue, segments
 from warehouse.changes import Changes, FactChanges
 from warehouse.generations import Draft
 from warehouse.model import Model, parse_model
@@ -21,9 +24,22 @@ def align(draft: Draft, model: Model, discard_data: bool = False, rebuild: bool 
     from olap.cuboids import refresh
     from olap.validation import validate_measures
 
+    saved = surviving_segments(catalogue.read_state(con), stored, model) if stored else {}
     with explaining_failures(model):
         rebuild_star(con, stored, model, discard_data, rebuild)
     validate_measures(con, model)
-    schema.create_views(con, model)
+    segments.record(con, model, saved)
     if stored:
         refresh(con, model, Changes({name: FactChanges(rewritten=True) for name in model.facts}))
+
+
+def surviving_segments(state: Mapping[str, Any], old: Model, new: Model) -> dict[str, segments.Saved]:
+    """The saved segments whose members keep their numbers under the new model."""
+    from etl.losses import same_key
+
+    kept = [
+        name for name, was in old.dimensions.items() if name in new.dimensions and same_key(was, new.dimensions[name])
+    ]
+    saved = {name: one for name, one in segments.saved_in(state).items() if one.dimension in kept}
+    segments.refuse_clashes(new, saved)
+    return saved

@@ -88,7 +88,7 @@ class Store:
     def _open(self) -> tuple[object, Snapshot]:
         version, model = self._version(), self.model()
         snapshot = self.open_published(model)
-        if snapshot.model is not model:
+        if snapshot.model.text != model.text:
             try:
                 if not os.access(self.folder, os.W_OK):
                     raise Locked("This mart is not yours to change.")

@@ -1,7 +1,7 @@
 """Checking, undoing and migrating."""
 
 from mart.store import MODEL_FILE, Store
-from warehouse import catalogue
+from warehouse import catalogue, segments
 from warehouse.database import fetch
 from warehouse.errors import MartError
 from warehouse.generations import UNDOABLE
@@ -27,8 +27,8 @@ def migrate(store: Store, discard: bool = False, rebuild: bool = False) -> None:
 
 
 def undo(store: Store, to: int | None = None) -> str:
-    """Publish a copy of the generation before the last load or undo. The log and the lists carry on."""
-    from mart.migration import align
+    """Publish a copy of the generation before the last load or undo. The log, lists and segments carry on."""
+    from mart.migration import align, surviving_segments
 
     model, generations = store.model(), store.generations
     with store.locked():
@@ -50,6 +50,7 @@ def undo(store: Store, to: int | None = None) -> str:
             con.execute("INSERT INTO meta.forgotten FROM undone.meta.forgotten EXCEPT FROM meta.forgotten")
             if salt := current.state.get(catalogue.FORGETTING_SALT):
                 catalogue.put(con, catalogue.FORGETTING_SALT, salt)
+            segments.copy_from(con, model, "undone", surviving_segments(current.state, current.model, model))
             for name, members in model.lists.items():
                 if before := current.model.lists.get(name):
                     shared = idents(column.name for column in members.loaded if column.name in before.columns)

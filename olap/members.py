@@ -86,6 +86,8 @@ def _member(column: Column, keys: Keys, described: Mapping[str, Any]) -> Member:
 
 def _member_rows(snapshot: Snapshot, cube: Cube, level: Level, described: list[str]) -> list[tuple[Any, ...]]:
     """The keys from the top and then the `described` columns, from each table that knows members."""
+    if level.field.home == "segment":
+        return [(UNKNOWN,)]  # its column lists the others
     rows = []
     for fact in (fact for fact in cube.facts.values() if level.name in fact.fields):
         names = [*level.lineage, *described]

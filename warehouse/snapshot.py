@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from warehouse import catalogue
+from warehouse import catalogue, segments
 from warehouse.database import Connection, connect
 from warehouse.model import Model, parse_model
 from warehouse.sql import literal
@@ -25,7 +25,8 @@ class Snapshot:
         self._cache: dict[Hashable, Any] = {}
         self.state = catalogue.read_state(con)
         stored = model if model and model.text == self.state["model"] else parse_model(self.state["model"])
-        self.model = model if model and (stored is model or model.same_star(stored)) else stored
+        declared = model if model and (stored is model or model.same_star(stored)) else stored
+        self.model = segments.with_segments(declared, segments.saved_in(self.state))
 
     @classmethod
     def open(cls, path: Path, model: Model | None = None) -> "Snapshot":

@@ -62,6 +62,10 @@ def applies_sql(table: str, moment: str) -> str:
     return f"{moment} >= {start} AND {moment} < {end}"
 
 
+def segments_sql(name: str) -> str:
+    return f"SELECT member_no, segment FROM mining.segments WHERE name = {literal(name)}"
+
+
 def derive(rows: str, columns: Iterable[Column]) -> str:
     """Add derived columns to a relation, each seeing those before it."""
     for column in columns:
@@ -79,6 +83,10 @@ def _locate(fact: Fact, field: Field, now: bool, today: datetime | None, joins: 
     if field.home == "date":
         alias = joined(str(field.date_key).removesuffix("_key"), "dim_date", f"@.date_key = f.{field.date_key}")
         return f"{alias}.{field.source}"
+    if field.home == "segment":
+        on = f"@.member_no = f.{field.source}"
+        alias = joined(f"{field.name} segment", f"({segments_sql(field.name)})", on, "LEFT JOIN")
+        return field.column.filled(f"{alias}.segment")
     if field.home == "fact" and not now:
         return f"f.{ident(field.name)}"
     if field.home == "profile" and not now:

@@ -10,7 +10,7 @@ TRAINED_ON = "trained_on"
 SCORING = "scoring"
 """The stored ranking's `basis`, `day`, `model`, `drift` and `notes`."""
 
-_LEAVE_THE_DATA = ("train", "promote", "score", "materialize")
+_LEAVE_THE_DATA = ("train", "promote", "score", "materialize", "segment")
 
 
 def data_stamp(snapshot: Snapshot) -> str:

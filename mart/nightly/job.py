@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from mart.loading import load
 from mart.mining import opened
+from mart.mining.segments import assign_new_members
 from mart.nightly.inbox import Intake, load_inbox, private_folder
 from mart.nightly.report import write_report
 from mart.nightly.runs import Run, logged_run
@@ -21,6 +22,7 @@ from warehouse.database import scalar
 from warehouse.errors import MartError
 from warehouse.generations import protect
 from warehouse.model import Model, parse_model
+from warehouse.segments import saved_in
 
 OUTBOX = "outbox"
 _WARNING = "Warning: "
@@ -76,10 +78,15 @@ class _Night:
         with self._step("Checking for new data"):
             self._warn_if_stale()
         if self.model.section("mining").keys:
+            with self._step("Assigning segments"):
+                self._assign_segments()
             with self._step("Training"):
                 self._train()
             with self._step("Scoring"):
                 self._list()
+            if self.run.listed is None:
+                # Yesterday's list must not pass for today's: people may have opted out since.
+                (self.store.folder / OUTBOX / "call_list.csv").unlink(missing_ok=True)
         with self._step("Reporting"):
             with self._in_outbox("report.html") as draft:
                 write_report(draft, self.store, self.run, self.intake, self.story, self._today)
@@ -154,6 +161,12 @@ class _Night:
             return
         self._tell(f"{_WARNING}data has stopped arriving: {age}. Check what fills the inbox.")
 
+    def _assign_segments(self) -> None:
+        for name, saved in saved_in(self.store.snapshot().state).items():
+            with self._step(f"Assigning {name}"):
+                if count := assign_new_members(self.store, name):
+                    self._tell(f"Gave {count:,} new {saved.role}{'s' * (count != 1)} a segment of {name}.")
+
     def _train(self) -> None:
         from mart.mining.champion import train
         from mining.propensity.training import TooLittleData
@@ -174,15 +187,10 @@ class _Night:
         if self.run.model is None or setup.member is None:
             return
         outbox = self.store.folder / OUTBOX
-        try:
-            rows, listed = score(self.store)
-            dated = outbox / f"call_list_{listed.day}.csv"
-            with self._in_outbox(dated.name) as draft:
-                save(rows, draft)
-        except Exception:
-            # Yesterday's list must not pass for today's: people may have opted out since.
-            (outbox / "call_list.csv").unlink(missing_ok=True)
-            raise
+        rows, listed = score(self.store)
+        dated = outbox / f"call_list_{listed.day}.csv"
+        with self._in_outbox(dated.name) as draft:
+            save(rows, draft)
         with self._in_outbox("call_list.csv") as draft:
             shutil.copyfile(dated, draft)
         self.run.listed = listed.size

@@ -7,6 +7,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile
 
 import numpy as np
 import pandas as pd
+import sklearn
 
 from mining.clustering.rules import NOISE, Fuzzy, Kernel, Mixture, Rule
 from mining.clustering.space import Corners, Line, Space
@@ -27,6 +28,10 @@ class Segmenter:
     labels: np.ndarray
     """The label of each of the rule's clusters: 1 for the largest when it was fitted, and so on."""
 
+    @property
+    def columns(self) -> list[str]:
+        return list(self.schema.categories)
+
     def assign(self, rows: pd.DataFrame) -> np.ndarray:
         """Each row's label, or NOISE. It depends on that row alone. `rows` may be untyped and have more columns."""
         clusters = np.concatenate([np.empty(0, dtype=int), *map(self.rule.assign, self._points(rows))])
@@ -41,16 +46,22 @@ class Segmenter:
     def to_bytes(self) -> bytes:
         import skops.io
 
-        return skops.io.dumps(self, compression=ZIP_DEFLATED)
+        archive: bytes = skops.io.dumps(self, compression=ZIP_DEFLATED)
+        return f"{sklearn.__version__}\n".encode() + archive
 
     @staticmethod
     def from_bytes(stored: bytes) -> "Segmenter":
         """Builds only the types that a segmenter is made of, so a changed file cannot run code."""
         import skops.io
 
+        version, _, archive = stored.partition(b"\n")
+        if version != sklearn.__version__.encode():
+            raise DataError(
+                f"The segments were not saved with this scikit-learn, {sklearn.__version__}. Cluster and save again."
+            )
         parts = [Segmenter, Schema, Preparation, Space, Line, Corners, Kernel, *get_args(Rule), *get_args(Transform)]
         try:
-            segmenter = skops.io.loads(stored, trusted=[*parts, "sklearn.tree._tree.Tree"])
+            segmenter = skops.io.loads(archive, trusted=[*parts, "sklearn.tree._tree.Tree"])
         except (BadZipFile, KeyError, TypeError, ValueError) as error:
             raise DataError(f"The stored segments cannot be read ({error}). Cluster again.") from error
         if not isinstance(segmenter, Segmenter):

@@ -59,6 +59,9 @@ def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date
     for field in (field for field in fields if not field.column.sql):
         if field.name in rolled:
             value = rolled[field.name]
+        elif field.home == "segment":
+            theirs = f"({star.segments_sql(field.name)}) AS s WHERE s.member_no = d.{dimension.member_no}"
+            value = field.column.filled(f"(SELECT segment FROM {theirs})")
         elif field.reference is member:
             value = f"d.{ident(field.source)}"
         else:

@@ -82,6 +82,8 @@ class Setup:
     def describes_member(self, name: str) -> bool:
         """Whether a member has a value of this field before any new row about them exists."""
         field = self.fact.fields[name]
+        if field.home == "segment":
+            return bool(self.member and field.source == self.member.member_no)
         if inputs := [source for source in names_in(field.column.sql, self.fact.fields) if source != name]:
             return all(source == self.fact.time or self.describes_member(source) for source in inputs)
         return name in self.history.columns or bool(self.member and field.reference is self.member)
@@ -105,7 +107,7 @@ def read_setup(model: Model) -> Setup:
         )
     fact, target, member = read_subject(model, section)
     cube = next((cube for cube in model.cubes.values() if fact.name in cube.facts), model.cube())
-    single = [name for name, field in fact.fields.items() if not field.multiplies and name != target]
+    single = [n for n, field in fact.fields.items() if not (field.multiplies or field.home == "segment" or n == target)]
     after, context = section.names("after", single), section.names("context", single)
     barred = _barred(fact, target, after)
     usable = (name for name in single if name not in (*barred, *context) and _is_attribute(fact.fields[name]))

@@ -13,6 +13,7 @@ Levels = frozenset[str]
 def levels_of(model: Model, fact: Fact) -> list[str]:
     """The levels that some cube offers and that a fact has one value of."""
     offered = {name for cube in model.cubes.values() if fact.name in cube.facts for name in cube.levels}
+    offered -= {field.name for field in fact.kept_in("segment")}  # they change while the facts do not
     return [name for name, field in fact.fields.items() if name in offered and not field.multiplies]
 
 

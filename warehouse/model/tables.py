@@ -190,9 +190,9 @@ class Field:
     """A column of a fact's flat rows, and where in the star it is kept."""
 
     column: Column
-    home: Literal["fact", "profile", "date", "dimension", "bridge", "tree"]
+    home: Literal["fact", "profile", "date", "dimension", "bridge", "tree", "segment"]
     source: str
-    """Its name in the dimension that it comes from, else its own name."""
+    """Its name in the dimension that it comes from, else its own name. For a segment, the fact's member number."""
     reference: Reference | None = None
     """The dimension whose current state gives this field's as-is value."""
     date_key: str | None = None

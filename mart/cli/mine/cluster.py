@@ -18,8 +18,10 @@ from mart.cli.mine.options import (
 )
 from mart.cli.output import note, prints_table
 from mart.datasets import Source, load_dataset
+from mart.mining.segments import drop_segments, level_name, save_segments
 from mart.output.files import file_format, require_folder, save
 from mart.reports import save_report
+from mart.store import Store
 from mining.clustering import CLUSTERERS, Segmentation, Settings, segment
 from mining.clustering.base import DEFAULT_SAMPLE, KERNELS, LARGEST_SAMPLE, LINKAGES, MOST_CLUSTERS
 from mining.clustering.descriptions import index_table, segment_table
@@ -36,6 +38,8 @@ _POSITIVE = click.FloatRange(0, 1e100, min_open=True)
 )
 @click.option("-k", metavar="K", type=click.IntRange(1, MOST_CLUSTERS), help="How many. Default: the indexes choose.")
 @click.option("--assignments", metavar="FILE", type=OUTPUT_FILE, help="Write each row with its cluster, in order.")
+@click.option("--save", "save_as", metavar="NAME", help="Make the segments a level of the cube, or replace that one.")
+@click.option("--drop", metavar="NAME", help="Remove the segments saved under this name, and stop.")
 @click.option(
     "--sample",
     metavar="ROWS",
@@ -63,11 +67,19 @@ def cluster(
     algorithm: str,
     k: int | None,
     assignments: Path | None,
+    save_as: str | None,
+    drop: str | None,
     view: str,
     report: Path | None,
     **settings: Any,
 ) -> Table:
     """Find segments among the mart's clients or a table's rows, and say what sets each apart."""
+    store = Store(source.folder, note)
+    if drop is not None:
+        if save_as is not None or source.data:
+            raise click.UsageError("--drop goes alone. To replace saved segments, just --save under their name.")
+        note(drop_segments(store, drop))
+        raise click.exceptions.Exit
     given = {name: value for name, value in settings.items() if value is not None}
     for owner, clusterer in CLUSTERERS.items():
         for name in given.keys() & clusterer.tuned_by if owner != algorithm else ():
@@ -75,6 +87,10 @@ def cluster(
     if assignments:
         file_format(assignments)
         require_folder(assignments)
+    if save_as is not None:
+        if source.data:
+            raise click.UsageError("--save makes a level of the mart's clients. With --data, use --assignments FILE.")
+        save_as = level_name(store, save_as, source.slices, source.dices)
     dataset = with_notes_shown(load_dataset(source, clients=True))
     if source.data and not source.target:
         note("If one of the columns is an outcome, name it with --target to keep it out of the segments.")
@@ -83,6 +99,8 @@ def cluster(
         save(as_result(_assigned(found)), assignments)
     if report:
         save_report(report, f"Segments of {dataset.name}, by {algorithm}", segment_report(found))
+    if save_as:
+        note(save_segments(store, save_as, found, source.slices, source.dices))
     return segment_table(found) if view == "segments" else index_table(found)
 
 
