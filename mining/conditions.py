@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from mining.dataset import as_text
+from mining.spelling import as_text
 from warehouse.sql import ident, literal, literals
 
 

@@ -12,8 +12,9 @@ from mining.classifiers.base import TableClassifier
 from mining.classifiers.quinlan import MultiwayTree
 from mining.classifiers.splits import Attribute, Level
 from mining.conditions import Condition, Interval, Membership
-from mining.dataset import Dataset, as_text
+from mining.dataset import Dataset
 from mining.discretise import information
+from mining.spelling import as_text
 from warehouse.errors import MartError, suggest
 from warehouse.table import Table
 
