@@ -15,6 +15,7 @@ from olap.cuboids.workload import Workload
 _TABLE_ROWS = 50_000  # each cuboid costs a load a pass over its facts, so the budget allows one for this many rows
 _FEWEST_TABLES, _MOST_TABLES = 10, 48
 _CHARGE = 10  # times a table's share of the rows; much less leaves the budget unspent and more queries uncovered
+_ALIKE = 1.25  # a wider cuboid with this few more rows serves as well
 _SEEDS = 300
 _SMALL_CUBE = 50_000
 _STEPS = 8  # of search for each cuboid; among many levels alike it would otherwise never end
@@ -36,7 +37,12 @@ def choose(workload: Workload, budget: int, given: Iterable[Levels]) -> list[Lev
         left -= search.sizes[mask]
     if everything not in chosen and workload.sizes.sampled(everything) <= min(left, _SMALL_CUBE):
         chosen.append(everything)
-    return [closure(workload.fact, (workload.levels[bit] for bit in bits(mask))) for mask in chosen]
+    rows = {mask: workload.sizes.sampled(mask) for mask in chosen}
+
+    def is_needless(mask: int) -> bool:
+        return any(mask != wider and not mask & ~wider and rows[wider] < rows[mask] * _ALIKE for wider in chosen)
+
+    return [closure(workload.fact, (workload.levels[bit] for bit in bits(m))) for m in chosen if not is_needless(m)]
 
 
 class _Search:

@@ -21,9 +21,8 @@ def summarise(snapshot: Snapshot) -> Table:
         months = stock.bitmap_tables
         sizes = bytes_on_disk(snapshot.con, [fact.table, *months, *(cuboid.table for cuboid in stock.cuboids)])
         for cuboid in stock.cuboids:
-            named = finest(fact, cuboid.levels)
-            telling = [name for name in named if stock.policy == "named" or name not in stock.constant_levels]
-            levels = ", ".join(telling or named) or "(the grand total)"
+            telling = [name for name in cuboid.levels if stock.policy == "named" or name not in stock.constant_levels]
+            levels = ", ".join(finest(fact, telling or cuboid.levels)) or "(the grand total)"
             rows.append((cuboid.table, levels, cuboid.rows, cuboid.rows / max(fact_rows, 1), sizes[cuboid.table]))
         if months:
             levels = f"{'month, and ' if fact.time else ''}any one of {len(stock.bitmap_levels)} levels"
