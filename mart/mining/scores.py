@@ -72,6 +72,6 @@ def _rescore(store: Store) -> None:
         if timeline.undated and setup.fact.time:
             notes.append(f"{timeline.undated:,} rows are undated, so they keep nobody off the list as recent.")
         store_scores(change.con, snapshot, setup, scores, day, record.id)
-        scoring = {"basis": _basis(snapshot, setup), "day": day, "model": record.id, "drift": drift, "notes": notes}
-        catalogue.put(change.con, SCORING, scoring)
+        scoring = {"day": day, "model": record.id, "drift": drift, "notes": notes}
+        catalogue.put(change.con, SCORING, scoring | {"basis": _basis(snapshot, setup), "data": data_stamp(snapshot)})
         change.draft.summary = f"scored {len(scores):,} for {day} with model {record.id}"

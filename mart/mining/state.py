@@ -8,7 +8,7 @@ from warehouse.snapshot import Snapshot
 TRAINED_ON = "trained_on"
 """The `data_stamp` at the last training."""
 SCORING = "scoring"
-"""The stored ranking's `basis`, `day`, `model`, `drift` and `notes`."""
+"""The stored ranking's `basis`, `data` stamp, `day`, `model`, `drift` and `notes`."""
 
 _LEAVE_THE_DATA = ("train", "promote", "score", "materialize", "segment")
 

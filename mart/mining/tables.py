@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from mart.mining import opened
-from mart.mining.state import SCORING, registry_of
+from mart.mining.state import SCORING, data_stamp, registry_of
 from mart.output.relations import to_table
 from mart.store import Store
 from mining.propensity.call_list import call_list
@@ -88,6 +88,8 @@ def call_list_table(store: Store, top: int = 100, private: bool = False) -> Tabl
     if SCORING not in store.snapshot().state:
         return Table.of(["probability"], [])
     snapshot, setup = opened(store)
+    if snapshot.state[SCORING].get("data") != data_stamp(snapshot):
+        return Table.of(["probability"], [], notes=["The data has changed since the last list. Run `mart mine score`."])
     attributes = setup.require_member().dimension.attributes
     rules = replace(setup.rules, show=tuple(n for n in setup.rules.show if private or not attributes[n].private))
     listed = call_list(snapshot, setup, rules, date.fromisoformat(snapshot.state[SCORING]["day"]))

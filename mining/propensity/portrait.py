@@ -102,7 +102,7 @@ def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> pd.Series:
         "; ".join(labels[order[rank]] for rank in kind if rank < helpful)
         for kind in zip(*np.unravel_index(kinds, shape), strict=True)
     ]
-    return pd.Series(texts, dtype="category").iloc[codes].set_axis(rows.index)
+    return pd.Series(pd.Categorical(texts).take(codes), rows.index)
 
 
 def _bins(name: str, column: pd.Series) -> Bins:

@@ -1,5 +1,7 @@
 """The estimator: small, regularised boosted trees. And the calibration of their log odds."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +28,7 @@ SETTINGS: dict[str, Any] = {
 _MOST_VALUES = 255
 _BATCH_ROWS = 50_000
 # OpenMP's threads spin while they wait, which makes small trees many times slower on a busy machine.
-_pools = ThreadpoolController()
+_openmp = ThreadpoolController().select(user_api="openmp")
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,12 @@ class Ranker:
     def log_odds(self, rows: pd.DataFrame) -> np.ndarray:
         """Up to a scale and a level, which calibration supplies."""
         batches = (rows.iloc[start : start + _BATCH_ROWS] for start in range(0, len(rows), _BATCH_ROWS))
-        with _pools.limit(limits=1):
-            return np.concatenate([[], *(self.trees.decision_function(self.codes.transform(part)) for part in batches)])
+        with ThreadPoolExecutor(os.cpu_count()) as workers:
+            return np.concatenate([[], *workers.map(self._batch_log_odds, batches)])
+
+    def _batch_log_odds(self, rows: pd.DataFrame) -> np.ndarray:
+        with _openmp.limit(limits=1):
+            return self.trees.decision_function(self.codes.transform(rows))
 
 
 def fit_ranker(features: pd.DataFrame, outcomes: np.ndarray, weights: np.ndarray) -> Ranker:
@@ -47,7 +53,7 @@ def fit_ranker(features: pd.DataFrame, outcomes: np.ndarray, weights: np.ndarray
     for column in matrix.T:
         _coarsen(column)
     trees = HistGradientBoostingClassifier(categorical_features=codes.sizes_ > 0, **SETTINGS)
-    with _pools.limit(limits=1):
+    with _openmp.limit(limits=1):
         return Ranker(codes, trees.fit(matrix, outcomes, sample_weight=weights))
 
 

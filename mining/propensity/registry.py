@@ -86,10 +86,11 @@ class Registry:
             raise UnusableModel(f"Model {record.id} was trained with scikit-learn {then}, and this is {now}.")
         try:
             ranker = Ranker(**skops.io.load(self._folder(record.id) / "model.skops", trusted=_TRUSTED))
+            portrait = [Bins(**bins) for bins in record.portrait]
         except Exception as error:  # a damaged archive can fail in any of the libraries that read it
             raise UnusableModel(f"The file of model {record.id} is damaged, or holds more than a model.") from error
         through = datetime.fromisoformat(record.through) if record.through else None
-        return Fitted(ranker, [Bins(**bins) for bins in record.portrait], record.slope, through, record.last_file)
+        return Fitted(ranker, portrait, record.slope, through, record.last_file)
 
     def save(self, record: Record, fitted: "Fitted", group: str | None) -> None:
         """The caller holds the mart's write lock."""

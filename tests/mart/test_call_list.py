@@ -76,6 +76,7 @@ def test_opted_out_closed_and_forgotten_clients_are_never_listed(copy, trained, 
     snapshot = pd.read_csv(trained[1][0], dtype=str).query("client_id != @closed")
     copy.load(*write(tmp_path, **{"clients_2024-07-01": snapshot.to_csv(index=False)}), snapshot=True)
     copy.forget(forgotten)
+    assert not tables.call_list_table(copy.store).rows
     for found in (listed(copy).client_id, [row[0] for row in tables.call_list_table(copy.store, 9999).rows]):
         assert len(found) == everyone - 3
         assert not {out, closed, forgotten} & set(found)
