@@ -37,7 +37,7 @@ def _is_stored(member: Member) -> bool:
 
 @define("hierarchy.Members -> set", "level.Members -> set")
 def members(owner: Hierarchy | Level) -> Set:
-    return as_set(filter(_is_stored, owner.members))
+    return as_set(owner.members if owner.members and owner.members[0].slot else filter(_is_stored, owner.members))
 
 
 @define("hierarchy.AllMembers -> set", "level.AllMembers -> set", reads=nothing)

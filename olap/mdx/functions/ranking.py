@@ -51,14 +51,16 @@ def _ranks_among_siblings(ctx: Context, tuples: Set, expression: Lazy, descendin
     return [[(-len(place), ranks[place]) for place in path] for path in paths]
 
 
-def _by_value(ctx: Context, tuples: Set, expression: Lazy, descending: bool) -> list[tuple[Tuple, Any]]:
-    pairs = zip(tuples, ctx.over(tuples, expression), strict=True)
-    return sorted(pairs, key=lambda pair: sort_key(pair[1]), reverse=descending)
+def _by_value(ctx: Context, tuples: Set, expression: Lazy, descending: bool) -> tuple[Set, list[Any]]:
+    values = ctx.over(tuples, expression)
+    keys = list(map(cache(sort_key), values))
+    positions = sorted(range(len(tuples)), key=keys.__getitem__, reverse=descending)
+    return [tuples[position] for position in positions], [values[position] for position in positions]
 
 
 @define("TopCount(set, integer) -> set", "TopCount(set, integer, each value) -> set")
 def top_count(ctx: Context, tuples: Set, count: int | None, expression: Lazy | None = None) -> Set:
-    ranked = [members for members, _ in _by_value(ctx, tuples, expression, True)] if expression else tuples
+    ranked = _by_value(ctx, tuples, expression, True)[0] if expression else tuples
     return head(ranked, count or 0)
 
 
@@ -66,18 +68,18 @@ def top_count(ctx: Context, tuples: Set, count: int | None, expression: Lazy | N
 def bottom_count(ctx: Context, tuples: Set, count: int | None, expression: Lazy | None = None) -> Set:
     if expression is None:
         return tail(tuples, count or 0)
-    return head([members for members, _ in _by_value(ctx, tuples, expression, False)], count or 0)
+    return head(_by_value(ctx, tuples, expression, False)[0], count or 0)
 
 
 def _define_running_total(name: str, descending: bool, percent: bool) -> None:
     @define(f"{name}(set, number, each number) -> set")
     def until_total(ctx: Context, tuples: Set, target: float | None, expression: Lazy) -> Set:
-        pairs = _by_value(ctx, tuples, expression, descending)
-        total = sum(value or 0 for _, value in pairs)
-        if percent and all(value is None for _, value in pairs):
+        ranked, values = _by_value(ctx, tuples, expression, descending)
+        total = sum(value or 0 for value in values)
+        if percent and all(value is None for value in values):
             return []
         taken, running = [], 0.0
-        for members, value in pairs:
+        for members, value in zip(ranked, values, strict=True):
             if running >= (target or 0):
                 break
             taken.append(members)
