@@ -64,7 +64,7 @@ def count_members(snapshot: Snapshot, fact: Fact, counted: str, query: Query) ->
     for month, bitmaps in stored.items():
         keys = dict(periods.get(month, {}))
         for keys[level], bitmap in bitmaps.items():
-            if not tested or holds(query.filter, keys):
+            if holds(query.filter, keys):
                 cells[tuple([keys[name] for name in levels])].append(bitmap)
     finest = {cell: _union(bitmaps) for cell, bitmaps in cells.items()}
     rows = []
