@@ -9,6 +9,7 @@ from duckdb import DuckDBPyRelation as Relation
 
 from etl import values
 from etl.readers import ReadOptions, open_table, typed_table
+from etl.readers.typed import as_declared
 from mining.spelling import find_name
 from olap.request import Condition, parse_dice, parse_slice
 from warehouse.database import Connection, connect, scalar
@@ -35,10 +36,10 @@ def file_rows(
 
 def _scan(con: Connection, path: Path, reading: ReadOptions, scratch: Path) -> str:
     table = open_table(con, path, reading, scratch)
-    columns = []
-    for index, (name, raw_type) in enumerate(zip(table.columns, table.types, strict=True)):
-        cleaned = values.parse(f"c{index}", raw_type, values.native_kind(raw_type), values.PLAIN, "UTC")
-        columns.append(f"{cleaned} AS {ident(name or f'column{index + 1}')}")
+    columns = (
+        f"{as_declared(con, table, index)} AS {ident(name or f'column{index + 1}')}"
+        for index, name in enumerate(table.columns)
+    )
     return f"(SELECT {', '.join(columns)} FROM {table.sql})"
 
 

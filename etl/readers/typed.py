@@ -1,5 +1,6 @@
 """Any table with its types inferred, for work that has no model to go by."""
 
+import re
 import tempfile
 from dataclasses import replace
 from itertools import count
@@ -12,7 +13,7 @@ from etl import values
 from etl.readers.headers import filled, is_figure
 from etl.readers.opening import open_table
 from etl.readers.table import RawTable, ReadOptions, is_scan_failure
-from warehouse.database import Connection, connect, fetch
+from warehouse.database import Connection, connect, fetch, scalar
 from warehouse.errors import DataError
 from warehouse.sql import ident
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _serials = count(1)
+_HEAD_ROWS = 2048
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_NOT_WHOLE = "a cell is no plain whole number"
 _SPREADSHEET_ERROR = "#[A-Z/0]+[!?]"
 _IDENTIFIER = r"0\d+|\+\d{8,}|\d{19,}"  # Leading zeros, a phone number, or more digits than a number holds.
 
@@ -32,37 +36,86 @@ def read_frame(path: Path | str, options: ReadOptions = ReadOptions()) -> "pd.Da
 
 
 def typed_table(con: Connection, path: Path, options: ReadOptions, scratch: Path) -> str:
-    """Make a temporary table of a file, with its own column names and inferred types, and return its name."""
+    """Make a temporary table or view of a file, with its own column names and inferred types, and return its name."""
     return with_types(con, open_table(con, path, options, scratch), options)
 
 
 def with_types(con: Connection, raw: RawTable, options: ReadOptions) -> str:
     name = f"file_{next(_serials)}"
-    table = _staged(con, raw, f"{name}_raw")
+    table = _staged(con, raw, f"{name}_raw", _starting_whole(raw))
     _refuse_units(table)
-    blanks = [values.is_blank(f"c{index}", raw_type, "text") for index, raw_type in enumerate(table.types)]
-    [empty] = fetch(con, f"SELECT {', '.join(f'bool_and({blank}) IS NOT FALSE' for blank in blanks)} FROM {table.sql}")
     kept = {
         index: column or f"column{index + 1}"
         for index, column in enumerate(table.columns)
-        if column or not empty[index]
+        if column or not _always(con, table, values.is_blank(f"c{index}", table.types[index], "text"))
     }
     _refuse_duplicates(table, list(kept.values()))
-    selected = ", ".join(f"{_typed(con, table, index, options)} AS {ident(column)}" for index, column in kept.items())
-    con.execute(f"CREATE TEMP TABLE {name} AS SELECT {selected} FROM {table.sql}")
-    con.execute(f"DELETE FROM {name} WHERE {' AND '.join(f'{ident(column)} IS NULL' for column in kept.values())}")
-    con.execute(f"DROP TABLE {table.sql}")
+    readings = {f"c{index}": _typed(con, table, index, options) for index in kept}
+    if any(reading != cell for cell, reading in readings.items()):
+        selected = ", ".join(f"{reading} AS {cell}" for cell, reading in readings.items())
+        con.execute(f"CREATE OR REPLACE TEMP TABLE {table.sql} AS SELECT {selected} FROM {table.sql}")
+    con.execute(f"DELETE FROM {table.sql} WHERE {' AND '.join(f'{cell} IS NULL' for cell in readings)}")
+    named = ", ".join(f"c{index} AS {ident(column)}" for index, column in kept.items())
+    con.execute(f"CREATE TEMP VIEW {name} AS SELECT {named} FROM {table.sql}")
     return name
 
 
-def _staged(con: Connection, table: RawTable, name: str) -> RawTable:
+def as_declared(con: Connection, table: RawTable, index: int) -> str:
+    """SQL for a column's clean values, in the type that it has. That is the column itself if all are clean already."""
+    column, raw_type = f"c{index}", table.types[index]
+    if raw_type == "BIGINT":
+        return column
+    cleaned = values.parse(column, raw_type, values.native_kind(raw_type), values.PLAIN, "UTC")
+    if raw_type != "VARCHAR":
+        return cleaned
+    # Looking at a few distinct values is much quicker than cleaning every cell.
+    head = f"(SELECT {column} FROM {table.sql} LIMIT {_HEAD_ROWS})"
+    if scalar(con, f"SELECT count(DISTINCT {column}) FROM {head}") > _HEAD_ROWS / 2:
+        return cleaned
+    unclean = f"bool_or({cleaned} IS DISTINCT FROM {column})"
+    return cleaned if scalar(con, f"SELECT {unclean} FROM (SELECT DISTINCT {column} FROM {table.sql})") else column
+
+
+def _starting_whole(table: RawTable) -> frozenset[int]:
+    """The text columns whose first rows hold plain whole numbers, and nothing else but gaps."""
+    found = set()
+    for index, cells in enumerate(zip(*table.sample, strict=False)):
+        given = [cell for cell in cells if not values.is_marker(cell)]
+        if given and all(map(_WHOLE.fullmatch, given)) and table.types[index : index + 1] == ("VARCHAR",):
+            found.add(index)
+    return frozenset(found - table.nominal)
+
+
+def _staged(con: Connection, table: RawTable, name: str, whole: frozenset[int]) -> RawTable:
+    """Read the file once. The `whole` columns become numbers on the way; if one cell objects, all are read as text."""
+    cells = []
+    for index, raw_type in enumerate(table.types):
+        cell = f"c{index}"
+        if index in whole:
+            blank = values.is_blank(cell, raw_type, "number")
+            unusual = f"CASE WHEN {blank} THEN NULL ELSE error('{_NOT_WHOLE}') END"
+            cell = f"CASE WHEN {_is_whole(cell)} THEN TRY_CAST({cell} AS BIGINT) ELSE {unusual} END"
+        elif raw_type == "VARCHAR":
+            cell = f"nullif({cell}, '')"
+        cells.append(f"{cell} AS c{index}")
     try:
-        con.execute(f"CREATE TEMP TABLE {name} AS FROM {table.sql}")
+        con.execute(f"CREATE TEMP TABLE {name} AS SELECT {', '.join(cells)} FROM {table.sql}")
     except duckdb.Error as error:
+        if whole and _NOT_WHOLE in str(error):
+            return _staged(con, table, name, frozenset())
         if table.tidied and is_scan_failure(error):
-            return _staged(con, table.tidied(), name)
+            return _staged(con, table.tidied(), name, whole)
         raise table.explain(error) from None
-    return replace(table, sql=name)
+    types = tuple("BIGINT" if index in whole else raw_type for index, raw_type in enumerate(table.types))
+    return replace(table, sql=name, types=types)
+
+
+def _is_whole(cell: str) -> str:
+    return f"CAST(TRY_CAST({cell} AS BIGINT) AS VARCHAR) = {cell}"
+
+
+def _always(con: Connection, table: RawTable, condition: str) -> bool:
+    return not fetch(con, f"SELECT 1 FROM {table.sql} WHERE CASE WHEN {condition} THEN false ELSE true END LIMIT 1")
 
 
 def _refuse_duplicates(table: RawTable, names: list[str]) -> None:
@@ -86,15 +139,12 @@ def _refuse_units(table: RawTable) -> None:
 
 
 def _typed(con: Connection, table: RawTable, index: int, options: ReadOptions) -> str:
-    column, raw_type = f"c{index}", table.types[index]
-    if raw_type == "VARCHAR":
-        return _inferred(con, table, index, options)
-    kind = values.native_kind(raw_type)
-    return values.parse(column, raw_type, kind, values.PLAIN, "UTC")
+    inferred = _inferred(con, table, index, options) if table.types[index] == "VARCHAR" else None
+    return inferred or as_declared(con, table, index)
 
 
-def _inferred(con: Connection, table: RawTable, index: int, options: ReadOptions) -> str:
-    """The narrowest reading that loses no value of the column."""
+def _inferred(con: Connection, table: RawTable, index: int, options: ReadOptions) -> str | None:
+    """The narrowest reading that loses no value of the column, or None for text."""
     column = f"c{index}"
     blank = values.is_blank(column, "VARCHAR", "number")
 
@@ -102,35 +152,33 @@ def _inferred(con: Connection, table: RawTable, index: int, options: ReadOptions
         return values.parse(column, "VARCHAR", kind, spelling, "UTC")
 
     def always(condition: str) -> bool:
-        exception = f"CASE WHEN {condition} THEN false ELSE NOT {blank} END"
-        return not fetch(con, f"SELECT 1 FROM {table.sql} WHERE {exception} LIMIT 1")
+        return _always(con, table, f"CASE WHEN {condition} THEN true ELSE {blank} END")
 
-    text = reading("text")
     if index in table.nominal or always("false"):
-        return text
-    if always(f"CAST(TRY_CAST({column} AS BIGINT) AS VARCHAR) = {column}"):
+        return None
+    if always(_is_whole(column)):
         return reading("integer")
     if always(f"{reading('date')} IS NOT NULL") or always(values.looks_dated(column)):
         is_plain = always(f"{reading('timestamp')} IS NOT NULL")
         spelling = values.PLAIN if is_plain else values.settle(con, table, index, "timestamp", options)
         moment = reading("timestamp", spelling)
         if not is_plain and not always(f"{moment} IS NOT NULL"):
-            return text
+            return None
         return reading("date", spelling) if always(f"CAST({moment} AS TIME) = TIME '00:00'") else moment
     is_error = f"regexp_full_match({column}, '{_SPREADSHEET_ERROR}')"
     if not always(
         f"CASE WHEN {reading('number')} IS NOT NULL THEN true ELSE {values.looks_numeric(column)} OR {is_error} END"
     ):
-        return text
+        return None
     for row, cell in fetch(con, f"SELECT rowid, {column} FROM {table.sql} WHERE {is_error} ORDER BY rowid LIMIT 1"):
         [line] = table.line_numbers([row])
         raise DataError(
             f"{table.name}, line {line:,}: column '{table.columns[index]}' has the error {cell}. Mend or clear it."
         )
-    if not always(f"NOT regexp_full_match({text}, '{_IDENTIFIER}')"):
-        return text
+    if not always(f"NOT regexp_full_match({reading('text')}, '{_IDENTIFIER}')"):
+        return None
     spelling = values.first_spelling(table, index, "number", options, con)
     if not always(f"{reading('number', spelling)} IS NOT NULL"):
         spelling = values.settle(con, table, index, "number", options)
     readings = (reading(kind, spelling) for kind in ("integer", "number"))
-    return next((typed for typed in readings if always(f"{typed} IS NOT NULL")), text)
+    return next((typed for typed in readings if always(f"{typed} IS NOT NULL")), None)

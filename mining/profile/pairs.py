@@ -8,6 +8,7 @@ from typing import Literal
 from duckdb import DuckDBPyRelation as Relation
 
 from mining.profile.columns import ColumnProfile, ask
+from warehouse.sql import literal
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,13 @@ class Pair:
     """For the correlation ratio: the categories with the highest and the lowest mean, and those means."""
 
 
-def measure_pairs(rows: Relation, columns: list[ColumnProfile]) -> list[Pair]:
+def measure_pairs(rows: Relation, count: int, columns: list[ColumnProfile]) -> list[Pair]:
     """Strongest first. A missing category counts as a category; a missing number is left out of its pairs."""
     numbers = [column for column in columns if column.spread]
     nominals = [column for column in columns if not column.spread]
-    pairs = _correlations(rows, numbers)
+    pairs = _correlations(rows, count, numbers)
     if nominals:
-        _count_cells(rows, nominals, numbers)
+        _count_cells(rows, count, nominals, numbers)
         pairs += [pair for index, nominal in enumerate(nominals) for pair in _ratios(rows, index, nominal, numbers)]
         pairs += [
             Pair(nominals[one].name, nominals[other].name, "cramers v", _cramers_v(rows, one, other))
@@ -36,23 +37,37 @@ def measure_pairs(rows: Relation, columns: list[ColumnProfile]) -> list[Pair]:
     return sorted(pairs, key=lambda pair: -abs(pair.value))
 
 
-def _correlations(rows: Relation, numbers: list[ColumnProfile]) -> list[Pair]:
-    pairs = list(combinations(numbers, 2))
+def _correlations(rows: Relation, count: int, numbers: list[ColumnProfile]) -> list[Pair]:
+    pairs = list(combinations(range(len(numbers)), 2))
     if not pairs:
         return []
-    [values] = ask(rows, f"SELECT {', '.join(f'corr({one.sql}, {other.sql})' for one, other in pairs)} FROM profiled")
+    scores = ", ".join(f"{_z_score(column)} AS z{index}" for index, column in enumerate(numbers))
+    # Without gaps it is the mean product of the z-scores, which takes a fraction of the time.
+    coefficients = (
+        f"sum(z{one} * z{other}) / {count - 1}"
+        if numbers[one].present == numbers[other].present == count
+        else f"corr(z{one}, z{other})"
+        for one, other in pairs
+    )
+    [values] = ask(rows, f"SELECT {', '.join(coefficients)} FROM (SELECT {scores} FROM profiled)")
     return [
-        Pair(one.name, other.name, "pearson", min(max(value, -1.0), 1.0))
+        Pair(numbers[one].name, numbers[other].name, "pearson", min(max(value, -1.0), 1.0))
         for (one, other), value in zip(pairs, values, strict=True)
         if value is not None and isfinite(value)
     ]
 
 
-def _count_cells(rows: Relation, nominals: list[ColumnProfile], numbers: list[ColumnProfile]) -> None:
+def _z_score(column: ColumnProfile) -> str:
+    assert column.spread
+    return f"({column.sql} - {literal(column.spread.mean)}) / {literal((column.spread.variance or 0.0) ** 0.5)}"
+
+
+def _count_cells(rows: Relation, count: int, nominals: list[ColumnProfile], numbers: list[ColumnProfile]) -> None:
     """One scan, grouped by all the nominal columns at once, answers every pair that has one."""
     keys = [f"{column.sql} AS k{index}" for index, column in enumerate(nominals)]
     sums = [
-        f"count({column.sql}) AS n{index}, sum({column.sql} - {column.spread.mean:.17e}) AS s{index}"
+        f"count({'*' if column.present == count else column.sql}) AS n{index}, "
+        f"sum({column.sql} - {column.spread.mean:.17e}) AS s{index}"
         for index, column in enumerate(numbers)
         if column.spread
     ]

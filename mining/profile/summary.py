@@ -48,7 +48,7 @@ def profile_rows(
         paired[0], positive = _as_indicator(rows, paired[0], positive)
     else:
         positive = None
-    pairs = measure_pairs(rows, paired)
+    pairs = measure_pairs(rows, count, paired)
     redundant = [p for p in pairs if abs(p.value) >= _REDUNDANT]
     listings = {
         "Constant or empty": [column.name for column in columns if column not in varied],
