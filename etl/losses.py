@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from etl.staging.rules import kind_of
-from etl.values import PLAIN, parse
+from etl.staging.rules import read_as
 from etl.values.parsing import as_text
 from warehouse import star
 from warehouse.database import Connection, scalar
@@ -35,8 +34,13 @@ def successor(table: Stored, model: Model) -> Any:
 
 
 def same_key(old: Stored, new: Stored) -> bool:
-    types = [(old.columns[name].type, new.columns[name].type) for name in old.key] if old.key == new.key else None
-    return types is not None and all(was == now or (was, now) in _WIDER_KEYS for was, now in types)
+    return old.key == new.key and lasting_keys(old, new).issuperset(old.key)
+
+
+def lasting_keys(old: Stored, new: Stored) -> set[str]:
+    """The columns that go on identifying the same things, whose stored values no mapping may change."""
+    types = {name: (old.columns[name].type, new.columns[name].type) for name in _keys(old) & _keys(new)}
+    return {name for name, (was, now) in types.items() if was == now or (was, now) in _WIDER_KEYS}
 
 
 def carried(was: Column, now: Column, is_key: bool = False) -> str:
@@ -47,13 +51,13 @@ def carried(was: Column, now: Column, is_key: bool = False) -> str:
     value = _known(was) if was.unknown != now.unknown else value
     mapped = {old: new for old, new in _mappings(now).items() if old not in _mappings(was)}
     if not mapped:
-        return value if was.type == now.type else _read_as(now, value, was.sql_type)
+        return value if was.type == now.type else read_as(now, value, was.sql_type)
     text = as_text(value, was.sql_type)
     cases = " ".join(
-        f"WHEN {literal(old)} THEN {_read_as(now, f'CAST({literal(new)} AS VARCHAR)', 'VARCHAR')}"
+        f"WHEN {literal(old)} THEN {read_as(now, f'CAST({literal(new)} AS VARCHAR)', 'VARCHAR')}"
         for old, new in mapped.items()
     )
-    return f"CASE lower({text}) {cases} ELSE {_read_as(now, value, was.sql_type)} END"
+    return f"CASE lower({text}) {cases} ELSE {read_as(now, value, was.sql_type)} END"
 
 
 def _known(column: Column) -> str:
@@ -65,16 +69,7 @@ def _mappings(column: Column) -> dict[str, str]:
     return {str(old).strip().lower(): str(new) for old, new in given.items()}
 
 
-def _read_as(column: Column, value: str, sql_type: str) -> str:
-    read = parse(value, sql_type, kind_of(column), PLAIN, "UTC")
-    if column.type == "flag":
-        truth = parse(value, sql_type, "boolean", PLAIN, "UTC")
-        return f"CASE {truth} WHEN true THEN 'yes' WHEN false THEN 'no' ELSE lower({read}) END"
-    return f"lower({read})" if column.type == "category" else read
-
-
-def key_columns(table: Stored) -> set[str]:
-    """The columns that identify something, whose stored values no mapping may change."""
+def _keys(table: Stored) -> set[str]:
     references = table.references if isinstance(table, Fact) else table.includes if isinstance(table, Dimension) else ()
     return {*table.key, *(name for reference in references for name in reference.key)}
 
@@ -98,7 +93,8 @@ def _losses(con: Connection, old: Model, new: Model) -> Iterator[str]:
                 yield f"all {count:,} rows of {name}"
             continue
         kept = {column.name: column for column in after.loaded}
-        for was in table.loaded:
+        keys = lasting_keys(table, after)
+        for was in (column for column in table.loaded if column.name not in keys):
             now = kept.get(was.name)
             if now is None:
                 if count := scalar(con, f"SELECT count({_known(was)}) FROM {rows}"):
@@ -115,7 +111,7 @@ def _changed(con: Connection, rows: str, was: Column, now: Column) -> int:
     name = ident(was.name)
     distinct = f"(SELECT {name}, count(*) AS _copies FROM {rows} WHERE {_known(was)} IS NOT NULL GROUP BY 1)"
     is_reworded = now.sql_type in ("VARCHAR", "BOOLEAN") or _mappings(was) != _mappings(now)
-    back = "true" if is_reworded else f"{_read_as(was, '_new', now.sql_type)} IS NOT DISTINCT FROM {name}"
+    back = "true" if is_reworded else f"{read_as(was, '_new', now.sql_type)} IS NOT DISTINCT FROM {name}"
     if was.sql_type == "VARCHAR" and not is_reworded:
         back = f"NOT regexp_matches({name}, '^[+0][0-9]')"
     count: int = scalar(

@@ -8,7 +8,7 @@ from etl.history.observations import Observer
 from etl.history.trees import rebuild_trees
 from etl.history.versions import add_placeholders, derive_versions
 from etl.keying import Keying, own_columns
-from etl.losses import carried, key_columns, refuse_losses, same_key, successor
+from etl.losses import carried, lasting_keys, refuse_losses, same_key, successor
 from warehouse import calendar, schema
 from warehouse.database import Connection
 from warehouse.model import Column, Dimension, Fact, Field, MemberList, Model, Stored
@@ -105,8 +105,7 @@ def _stored_rows(fact: Fact) -> str:
 
 def _value(old: Stored, new: Stored, column: Column) -> str:
     was = next((was for was in old.loaded if was.name == column.name), None)
-    is_key = was is not None and column.name in key_columns(old) & key_columns(new)
-    return carried(was, column, is_key) if was else "NULL"
+    return carried(was, column, column.name in lasting_keys(old, new)) if was else "NULL"
 
 
 def _carried(old: Stored, new: Stored, columns: list[Column]) -> str:

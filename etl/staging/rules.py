@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from etl.matching import DAY, MONTH, Match
-from etl.values import Spelling, is_blank, parse
+from etl.values import PLAIN, Spelling, is_blank, parse
 from etl.values.parsing import as_text
 from warehouse import calendar
 from warehouse.model import Column
@@ -27,6 +27,15 @@ _LONGEST_MONTHS = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31]
 
 def kind_of(column: Column) -> str:
     return "text" if column.type in ("category", "flag") else column.type
+
+
+def read_as(column: Column, raw: str, raw_type: str, spelling: Spelling = PLAIN, timezone: str = "UTC") -> str:
+    """SQL for a cell as a value of the column's type."""
+    value = parse(raw, raw_type, kind_of(column), spelling, timezone)
+    if column.type == "flag":
+        truth = parse(raw, raw_type, "boolean", spelling, timezone)
+        return f"CASE {truth} WHEN true THEN 'yes' WHEN false THEN 'no' ELSE lower({value}) END"
+    return f"lower({value})" if column.type == "category" else value
 
 
 @dataclass(frozen=True)
@@ -60,12 +69,9 @@ class Reading:
 
     def parsed(self) -> str:
         raw, raw_type = self._raw()
-        value = parse(raw, raw_type, kind_of(self.column), self.spelling, self.timezone)
-        if self.column.type == "flag":
-            truth = parse(raw, raw_type, "boolean", self.spelling, self.timezone)
-            spelt = f"CASE {truth} WHEN true THEN 'yes' WHEN false THEN 'no' ELSE lower({value}) END"
-            return f"CASE WHEN {self.text} IN ('yes', 'no') THEN {self.text} ELSE {spelt} END"
-        return f"lower({value})" if self.column.type == "category" else value
+        value = read_as(self.column, raw, raw_type, self.spelling, self.timezone)
+        is_flag = self.column.type == "flag"
+        return f"CASE WHEN {self.text} IN ('yes', 'no') THEN {self.text} ELSE {value} END" if is_flag else value
 
     def value(self) -> str:
         markers = [marker for marker in self.column.missing if not self._is_text(marker)]

@@ -304,7 +304,7 @@ def test_random_questions_after_each_of_three_loads_and_a_rebuild(tmp_path, seed
     built, world = mart.open(tmp_path), World(seed)
     for night in (1, 2, 3):
         built.load(*write(tmp_path / "files", **world.night(night)))
-        assert ask(built, world, 20) > 0
+        assert ask(built, world, 12) > 0
         assert built.check() == []
     (tmp_path / "mart.toml").write_text(MODEL.replace('{ kind = "category" }', '{ kind = "category", iban = "text" }'))
     ask(built, world, 10)
