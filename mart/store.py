@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import duckdb
+
 from warehouse.database import Connection
 from warehouse.errors import MartError, ModelError
 from warehouse.generations import Draft, Generations, Locked
@@ -41,10 +43,13 @@ class Store:
     def model(self) -> Model:
         """The model as mart.toml has it now."""
         if not self._model_path.exists():
-            raise ModelError(
-                f"There is no {MODEL_FILE} in {self.folder}. Start a mart with `mart load FILE`, `mart init` or "
-                "`mart demo`, or pick another folder with -C."
-            )
+            if self.generations.published() is None:
+                raise ModelError(
+                    f"There is no {MODEL_FILE} in {self.folder}. Start a mart with `mart load FILE`, `mart init` or "
+                    "`mart demo`, or pick another folder with -C."
+                )
+            self._model_path.write_text(self.open_published(None).model.text, encoding="utf-8")
+            self.notify(f"{MODEL_FILE} was missing, and has been written again as it was at the mart's last change.")
         return parse_model(read_model_text(self._model_path))
 
     def snapshot(self) -> Snapshot:
@@ -101,8 +106,13 @@ class Store:
             version, snapshot = self._version(), self.open_published(model)
         return version, snapshot
 
-    def open_published(self, model: Model) -> Snapshot:
+    def open_published(self, model: Model | None) -> Snapshot:
         path = self.generations.published()
         if path is None:
             raise MartError(f"The mart in {self.folder} has no data yet. Load some with `mart load FILE`.")
-        return Snapshot.open(path, model)
+        try:
+            return Snapshot.open(path, model)
+        except duckdb.IOException as error:
+            others = [number for number in self.generations.kept() if self.generations.path(number) != path]
+            remedy = f"go back with `{self.generations.relinking(others[-1])}`" if others else "restore a backup"
+            raise MartError(f"{self.generations.link} cannot be read. If it is damaged, {remedy}.\n{error}") from error

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shlex
 import shutil
 import sys
 import time
@@ -43,13 +44,30 @@ class Generations:
         self.link = folder / DATABASE
         self.home = folder / ".mart"
         self._root = self.home / "generations"
+        self._pending = self.home / "link"
 
     def published(self) -> Path | None:
-        """The file that mart.duckdb points at."""
-        if self.link.is_symlink():
-            return self.link.parent / self.link.readlink()
-        # A copy of the folder made without its links has the database itself here.
-        return self.link if self.link.exists() else None
+        """The file that mart.duckdb points at. A mart that has lost either is never taken for an empty one."""
+        kept = [] if os.path.lexists(self.link) else self.kept()
+        if kept and not self._is_first_pending() and not os.path.lexists(self.link):
+            raise MartError(
+                f"{self.link} is missing, but the mart's data is still there. Put it back with "
+                f"`{self.relinking(kept[-1])}`, or delete {self.home} to start afresh."
+            )
+        if not self.link.is_symlink():
+            # A copy of the folder made without its links has the database itself here.
+            return self.link if self.link.exists() else None
+        target = self.link.parent / self.link.readlink()
+        if not target.exists():
+            raise MartError(
+                f"{self.link} is a link to {target}, which is missing. Copy or move a mart with its hidden "
+                f"{self.home.name} folder, or delete the link to start afresh."
+            )
+        return target
+
+    def relinking(self, generation: int) -> str:
+        """The shell command that publishes a kept generation by hand."""
+        return shlex.join(["ln", "-sf", str(self._relative(generation)), str(self.link)])
 
     def path(self, generation: int) -> Path:
         return self._root / f"{generation:06}" / DATABASE
@@ -102,8 +120,11 @@ class Generations:
             catalogue.append_log(con, catalogue.LogEntry(generation, parent, action, now, draft.summary))
             catalogue.put(con, "generation", generation)
             undoable = [entry for entry in catalogue.read_log(con) if entry.action in UNDOABLE]
+            self._pending.unlink(missing_ok=True)
+            self._pending.symlink_to(self._relative(generation))
             self._seal(con, folder, self.path(generation), settings, compact)
-        self._point_at(self.path(generation))
+        self._pending.replace(self.link)
+        _sync(self.link.parent)
         # The parent stays too, for a reader that has followed the link and not yet opened the file.
         keep = {generation, parent, *(entry.parent for entry in undoable[-settings.keep_loads :])}
         self._remove(lambda number: number not in keep)
@@ -118,6 +139,8 @@ class Generations:
     @contextmanager
     def _workshop(self, settings: Settings, base: Path | None) -> Iterator[tuple[Connection, Path]]:
         folder = self.home / "draft"
+        if "?" in str(folder):
+            raise MartError(f"DuckDB cannot write under a path with '?' in it. Rename or move {self.link.parent}.")
         shutil.rmtree(folder, ignore_errors=True)
         try:
             folder.mkdir(mode=0o700)
@@ -148,18 +171,21 @@ class Generations:
         _sync(target.parent)
         _sync(self._root)
 
-    def _point_at(self, target: Path) -> None:
-        pending = self.home / "link"
-        pending.unlink(missing_ok=True)
-        pending.symlink_to(target.relative_to(self.link.parent))
-        pending.replace(self.link)
-        _sync(self.link.parent)
+    def _relative(self, generation: int) -> Path:
+        return self.path(generation).relative_to(self.link.parent)
+
+    def _is_first_pending(self) -> bool:
+        """Whether the first generation is about to be published, or was when its run was killed."""
+        try:
+            return self._pending.readlink() == self._relative(1)
+        except FileNotFoundError:
+            return False
 
     def _published_generation(self) -> int | None:
         published = self.published()
         if published is None:
             return None
-        if published != self.link:
+        if published.parent.parent == self._root:
             return int(published.parent.name)
         with connect(published, access_mode="read_only") as con:
             return int(scalar(con, "SELECT generation FROM mart_info"))

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shlex
 import shutil
 import signal
 import stat
@@ -134,3 +135,44 @@ def test_a_copy_made_without_links_carries_on(nights, tmp_path):
     assert contacts(copy) == 2_100
     mart.open(copy).undo()
     assert contacts(copy) == 2_000
+
+
+def follow_advice(message):
+    subprocess.run(shlex.split(message.split("`")[1]), check=True)
+
+
+def test_a_mart_that_lost_its_link_is_not_taken_for_an_empty_one(folder, nights):
+    (folder / "mart.duckdb").unlink()
+    follow_advice(run("-C", folder, "load", *nights[1], code=1).stderr)
+    assert contacts(folder) == 2_000
+    shutil.rmtree(folder / ".mart")
+    assert "hidden .mart folder" in run("-C", folder, "status", code=1).stderr
+
+
+def test_a_first_load_killed_just_before_publishing_is_run_again(folder, nights):
+    (folder / "mart.duckdb").rename(folder / ".mart" / "link")
+    mart.open(folder).load(*nights[1])
+    assert contacts(folder) == 100
+
+
+def test_a_link_to_a_backup_carries_on_and_a_damaged_file_names_the_way_back(folder, nights):
+    backup = shutil.copy(folder / "mart.duckdb", folder / "backup.duckdb")
+    (folder / "mart.duckdb").unlink()
+    (folder / "mart.duckdb").symlink_to(backup)
+    mart.open(folder).load(*nights[1])
+    assert contacts(folder) == 2_100
+    (folder / "mart.duckdb").chmod(0o600)
+    os.truncate(folder / "mart.duckdb", 20_000)
+    follow_advice(run("-C", folder, "status", code=1).stderr)
+    assert contacts(folder) == 2_000
+
+
+def test_a_deleted_model_is_written_again(folder):
+    text = (folder / "mart.toml").read_text()
+    (folder / "mart.toml").unlink()
+    assert "written again" in run("-C", folder, "cube").stderr
+    assert (folder / "mart.toml").read_text() == text
+
+
+def test_a_folder_that_duckdb_cannot_write_in_is_named(tmp_path):
+    assert "'?'" in run("-C", tmp_path / "why?", "init", code=1).stderr
