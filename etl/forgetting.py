@@ -1,7 +1,7 @@
 """Erasing who a member is, while its facts go on counting."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from etl.keying import own_columns
 from etl.ledger import Delivery
@@ -9,8 +9,11 @@ from etl.staging import Staged
 from warehouse import catalogue
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import MartError
-from warehouse.model import Dimension, Model, Stored
+from warehouse.model import Dimension, MemberList, Model, Stored
 from warehouse.sql import ident, idents, literal, literals
+
+_UNNUMBERED = 1_000_000_000
+"""The pseudonyms of members that a generation does not hold count from here, clear of every member's number."""
 
 
 def pseudonym_sql(dimension: Dimension, column: str, number: str) -> str:
@@ -56,45 +59,77 @@ def _fingerprint(salt: str, values: Sequence[str]) -> str:
     return f"sha256(concat_ws(chr(31), {literal(salt)}, {', '.join(f'CAST({value} AS VARCHAR)' for value in values)}))"
 
 
-def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str], salt: str) -> bool:
-    """Put a pseudonym in place of the member's key, blank its private attributes, and tell whether it was there."""
+def _typed(dimension: Dimension, key: Sequence[str]) -> list[str]:
+    pairs = zip(dimension.key, key, strict=True)
+    return [f"TRY_CAST({literal(part)} AS {dimension.columns[name].sql_type})" for name, part in pairs]
+
+
+def _holding(dimension: Dimension, key: Sequence[str], columns: Sequence[str]) -> str:
+    pairs = zip(columns, _typed(dimension, key), strict=True)
+    return " AND ".join(f"CAST({ident(column)} AS VARCHAR) = CAST({value} AS VARCHAR)" for column, value in pairs)
+
+
+def _holders(model: Model, dimension: Dimension) -> Iterator[tuple[Stored, tuple[str, ...]]]:
+    for table in model.tables.values():
+        yield from ((table, columns) for target, columns in key_columns(model, table) if target.name == dimension.name)
+
+
+def _mentions(model: Model, dimension: Dimension, key: Sequence[str]) -> Iterator[str]:
+    """The rows that go when the member is forgotten, each as a table and its WHERE clause."""
+    for table, columns in _holders(model, dimension):
+        if isinstance(table, MemberList):
+            yield f"{ident(table.table)} WHERE {_holding(dimension, key, columns)}"
+        cells = (f'trim("row"[{literal(c)}]) = {literal(part)}' for c, part in zip(columns, key, strict=True))
+        yield f"rejected_rows WHERE {' AND '.join(cells)}"
+
+
+def holds_member(con: Connection, model: Model, dimension: Dimension, key: Sequence[str]) -> bool:
+    places = [f"{dimension.table} WHERE {_holding(dimension, key, dimension.key)}", *_mentions(model, dimension, key)]
+    return any(scalar(con, f"SELECT 1 FROM {rows} LIMIT 1") for rows in places)
+
+
+def is_forgotten(con: Connection, dimension: Dimension, key: Sequence[str]) -> bool:
+    same = (
+        f"dimension = {literal(dimension.name)} AND fingerprint = {_fingerprint(salt_of(con), _typed(dimension, key))}"
+    )
+    return bool(scalar(con, f"SELECT 1 FROM meta.forgotten WHERE {same}"))
+
+
+def _last_unnumbered(con: Connection) -> int:
+    return int(scalar(con, f"SELECT greatest(max(member_no), {_UNNUMBERED}) FROM meta.forgotten"))
+
+
+def carry_over(con: Connection, database: str) -> None:
+    """Take on whom another generation has forgotten. Its member numbers may be other people's here."""
+    con.execute(f"""
+        INSERT INTO meta.forgotten
+        SELECT dimension, fingerprint, {_last_unnumbered(con)} + row_number() OVER (ORDER BY fingerprint) FROM (
+            SELECT dimension, fingerprint FROM {database}.meta.forgotten
+            EXCEPT SELECT dimension, fingerprint FROM meta.forgotten)""")
+
+
+def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str], salt: str) -> None:
+    """Put a pseudonym in place of the member's key, and blank its private attributes."""
     if any(dimension.columns[name].type in ("date", "timestamp", "boolean") for name in dimension.key):
         raise MartError(f"The members of {dimension.name} have no id that could be replaced by a pseudonym.")
-    values = [
-        f"TRY_CAST({literal(part)} AS {dimension.columns[n].sql_type})"
-        for n, part in zip(dimension.key, key, strict=True)
-    ]
-
-    def holding(columns: Sequence[str]) -> str:
-        return " AND ".join(
-            f"CAST({ident(c)} AS VARCHAR) = CAST({v} AS VARCHAR)" for c, v in zip(columns, values, strict=True)
-        )
-
-    number = scalar(con, f"SELECT {dimension.member_no} FROM {dimension.table} WHERE {holding(dimension.key)} LIMIT 1")
-    removed = sum(
-        scalar(con, f"DELETE FROM {ident(members.table)} WHERE {holding(members.key)}")
-        for members in model.lists.values()
-        if members.dimension == dimension.name
-    )
-    for table in (*model.dimensions.values(), *model.facts.values(), *model.lists.values()):
-        for columns in (columns for target, columns in key_columns(model, table) if target.name == dimension.name):
-            named = " AND ".join(
-                f'trim("row"[{literal(c)}]) = {literal(part)}' for c, part in zip(columns, key, strict=True)
-            )
-            removed += scalar(con, f"DELETE FROM rejected_rows WHERE {named}")
-            if number is not None and isinstance(table, Dimension):
+    for rows in _mentions(model, dimension, key):
+        con.execute(f"DELETE FROM {rows}")
+    own = _holding(dimension, key, dimension.key)
+    number = scalar(con, f"SELECT {dimension.member_no} FROM {dimension.table} WHERE {own} LIMIT 1")
+    if number is not None:
+        for table, columns in _holders(model, dimension):
+            if isinstance(table, Dimension):
                 renamed = ", ".join(
                     f"{ident(c)} = {pseudonym_sql(dimension, name, str(number))}"
                     for c, name in _renamed(model, dimension, columns)
                 )
                 for stored in (table.table, *([] if set(columns) <= set(table.key) else [table.observations])):
-                    con.execute(f"UPDATE {stored} SET {renamed} WHERE {holding(columns)}")
-    if number is not None:
+                    con.execute(f"UPDATE {stored} SET {renamed} WHERE {_holding(dimension, key, columns)}")
         _blank_private(con, model, dimension, number)
     catalogue.put(con, catalogue.FORGETTING_SALT, salt)
-    row = f"{literal(dimension.name)}, {_fingerprint(salt, values)}, {literal(number)}"
-    con.execute(f"INSERT INTO meta.forgotten SELECT {row} EXCEPT FROM meta.forgotten")
-    return number is not None or bool(removed)
+    if number is not None or not is_forgotten(con, dimension, key):
+        row = f"{literal(dimension.name)}, {_fingerprint(salt, _typed(dimension, key))}"
+        con.execute(f"INSERT INTO meta.forgotten SELECT {row}, {number or _last_unnumbered(con) + 1}")
 
 
 def _blank_private(con: Connection, model: Model, dimension: Dimension, number: int) -> None:

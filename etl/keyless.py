@@ -1,11 +1,11 @@
 """Facts that come without ids, where only the user or their dates can tell whether a file repeats another."""
 
 from etl.facts import FactWriter
-from etl.ledger import Delivery, files_sql, id_prefix
+from etl.ledger import Delivery, files_sql, made_up_sql
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError
 from warehouse.model import Dimension, Fact, Model
-from warehouse.sql import ident, literal, literals
+from warehouse.sql import literal, literals
 
 
 def admit(model: Model, writer: FactWriter, delivery: Delivery, keyed: str, generation: int, notes: list[str]) -> None:
@@ -30,6 +30,10 @@ def admit(model: Model, writer: FactWriter, delivery: Delivery, keyed: str, gene
             file_id for file_id, _, loaded_in in earlier if loaded_in != generation or not delivery.options.repeat
         ]
         earlier = [file for file in earlier if file[0] not in replaced]
+        if replaced and not scalar(con, f"SELECT 1 FROM {keyed} LIMIT 1"):
+            raise DataError(
+                f"{delivery.path.name} has no rows to load, and would replace all rows without ids. Check the export."
+            )
         if replaced:
             notes.append(_remove(model, writer, replaced))
     for file_id, path, _ in earlier:
@@ -73,8 +77,7 @@ def _remove(model: Model, writer: FactWriter, file_ids: list[int]) -> str:
 
 
 def _remove_inferred(con: Connection, model: Model, dimension: Dimension, file_ids: list[int]) -> int:
-    no, key = dimension.member_no, f"CAST({ident(dimension.key[0])} AS VARCHAR)"
-    made_up = " OR ".join(f"starts_with({key}, {literal(id_prefix(file_id))})" for file_id in file_ids)
+    no, made_up = dimension.member_no, made_up_sql(dimension.key[0], file_ids)
     in_use = [
         f" EXCEPT SELECT {reference.member_no} FROM {fact.table}"
         for fact in model.facts.values()

@@ -12,7 +12,7 @@ from etl.options import FileReport, LoadOptions
 from warehouse import catalogue
 from warehouse.catalogue import FILE_ORDER
 from warehouse.database import Connection, fetch, scalar
-from warehouse.sql import literal, literals
+from warehouse.sql import ident, literal, literals
 
 _UNREAD = "unread_columns"
 _DATE_IN_NAME = re.compile(
@@ -84,6 +84,11 @@ def stem_of(path: Path) -> str:
 def id_prefix(file_id: int) -> str:
     """What the ids that are made up for a file's rows start with."""
     return f"~{file_id}-"
+
+
+def made_up_sql(column: str, file_ids: list[int]) -> str:
+    """Whether the column holds an id that was made up for one of these files."""
+    return " OR ".join(f"starts_with(CAST({ident(column)} AS VARCHAR), {literal(id_prefix(n))})" for n in file_ids)
 
 
 def date_in_name(name: str) -> datetime | None:

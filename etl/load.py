@@ -100,7 +100,8 @@ class Load:
         staged = Stager(self._con, delivery, self._model.timezone, self.report.notes).stage(allowance)
         if count := delivery.report.set_aside:
             self.report.notes.append(
-                f'{count:,} bad rows of {delivery.path.name} were set aside. See: mart sql "from rejected_rows"'
+                f"{count:,} bad row{'s' * (count != 1)} of {delivery.path.name} {'was' if count == 1 else 'were'} "
+                'set aside. See: mart sql "from rejected_rows"'
             )
         return forgetting.screen(self._con, self._model, delivery, staged, self.report.notes)
 

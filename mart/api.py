@@ -90,11 +90,11 @@ class Mart:
 
         return undo(self.store, to)
 
-    def forget(self, *key: str, dimension: str | None = None) -> list[Path]:
+    def forget(self, *key: str | int, dimension: str | None = None) -> list[Path]:
         """Erase a member's identity from every generation. Returns the other files that still hold it."""
         from mart.forgetting import forget
 
-        return forget(self.store, key, dimension)
+        return forget(self.store, [str(part) for part in key], dimension)
 
 
 def open(folder: Path | str = ".") -> Mart:

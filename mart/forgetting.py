@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from etl.forgetting import erase, salt_of
+from etl.forgetting import erase, holds_member, is_forgotten, salt_of
 from etl.readers import ReadOptions, list_files, open_table
 from etl.values.parsing import as_text
 from mart.store import Store
@@ -16,6 +16,7 @@ from warehouse.changes import Changes, FactChanges
 from warehouse.database import Connection, connect, fetch, scalar
 from warehouse.errors import DataError, MartError, suggest
 from warehouse.model import Dimension, Model, parse_model
+from warehouse.snapshot import Snapshot
 from warehouse.sql import literal
 
 _OWN_FOLDERS = ("archive", "inbox", "outbox", "rejected")
@@ -29,23 +30,16 @@ def forget(store: Store, key: Sequence[str], dimension_name: str | None) -> list
     store.snapshot()
     with store.locked():
         current = store.open_published(model)
-        salt = salt_of(current.con)
-        paths = {path for (path,) in fetch(current.con, "SELECT DISTINCT path FROM loaded_files")}
-        # The older generations go first: if this is interrupted, the member is still there to be forgotten again.
-        found = False
-        for generation in generations.kept():
-            if generation < current.generation:
-                with generations.rewrite(generation, model.settings) as con:
-                    found |= _erase(con, dimension.name, key, salt)
-                    paths |= {path for (path,) in fetch(con, "SELECT DISTINCT path FROM loaded_files")}
-        with generations.draft("forget", model.settings, generations.published(), compact=True) as draft:
-            found |= _erase(draft.con, dimension.name, key, salt)
-            draft.summary, draft.discard = f"one {dimension.name}", not found
-        if not found:
+        found, paths = False, set()
+        for older in (None, *map(generations.path, generations.kept())):
+            held = Snapshot.open(older) if older else current
+            paths |= {path for (path,) in fetch(held.con, "SELECT DISTINCT path FROM loaded_files")}
+            if own := held.model.dimensions.get(dimension.name):
+                found |= holds_member(held.con, held.model, own, key)
+        if found:
+            _erase_everywhere(store, current, dimension.name, key)
+        elif not is_forgotten(current.con, dimension, key):
             raise MartError(f"The mart has no {dimension.name} '{', '.join(key)}'. Nothing was erased.")
-        if current.generation in generations.kept():
-            with generations.rewrite(current.generation, model.settings) as con:
-                _erase(con, dimension.name, key, salt)
     folders = [store.folder / name for name in _OWN_FOLDERS if (store.folder / name).is_dir()]
     files, skipped = list_files([*folders, *(path for path in sorted(paths) if Path(path).is_file())])
     return [path for path in (*files, *(path for path, _ in skipped if path.is_file())) if _holds(store, path, key)]
@@ -61,12 +55,28 @@ def _dimension(model: Model, name: str | None) -> Dimension:
     return model.dimensions[name]
 
 
-def _erase(con: Connection, name: str, key: Sequence[str], salt: str) -> bool:
+def _erase_everywhere(store: Store, current: Snapshot, name: str, key: Sequence[str]) -> None:
+    generations, settings, salt = store.generations, current.model.settings, salt_of(current.con)
+    # The older generations go first: if this is interrupted, the member is still there to be forgotten again.
+    for generation in generations.kept():
+        if generation < current.generation:
+            with generations.rewrite(generation, settings) as con:
+                _erase(con, name, key, salt)
+    with generations.draft("forget", settings, generations.published(), compact=True) as draft:
+        _erase(draft.con, name, key, salt)
+        draft.summary = f"one {name}"
+    if current.generation in generations.kept():
+        with generations.rewrite(current.generation, settings) as con:
+            _erase(con, name, key, salt)
+
+
+def _erase(con: Connection, name: str, key: Sequence[str], salt: str) -> None:
     """Each generation is changed under the model that it was built with."""
     model = parse_model(catalogue.read_state(con)["model"])
-    if name not in model.dimensions or not erase(con, model, model.dimensions[name], key, salt):
-        return False
+    if name not in model.dimensions:
+        return
     dimension = model.dimensions[name]
+    erase(con, model, dimension, key, salt)
     erased = {*dimension.key, *(column.name for column in dimension.attributes.values() if column.private)}
     shown = [
         fact.name
@@ -74,7 +84,6 @@ def _erase(con: Connection, name: str, key: Sequence[str], salt: str) -> bool:
         if any(field.reference and field.source in erased and field.column.level for field in fact.fields.values())
     ]
     refresh(con, model, Changes({fact: FactChanges(rewritten=True) for fact in shown}, {name: erased}))
-    return True
 
 
 def _holds(store: Store, path: Path, key: Sequence[str]) -> bool:

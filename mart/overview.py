@@ -74,7 +74,7 @@ def _contents(snapshot: Snapshot) -> Iterator[Row]:
     [(files, aside)] = fetch(
         con, "SELECT count(*), coalesce(sum(rows_set_aside), 0) FROM loaded_files WHERE NOT is_replaced"
     )
-    yield "loaded_files", f"{files:,}" + (f", with {aside:,} rows in rejected_rows" if aside else "")
+    yield "loaded_files", f"{files:,}" + (f", with {aside:,} rows set aside" if aside else "")
 
 
 def describe(store: Store, name: str | None) -> Table:

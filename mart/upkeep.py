@@ -28,6 +28,7 @@ def migrate(store: Store, discard: bool = False, rebuild: bool = False) -> None:
 
 def undo(store: Store, to: int | None = None) -> str:
     """Publish a copy of the generation before the last load or undo. The log, lists and segments carry on."""
+    from etl.forgetting import carry_over
     from mart.migration import align, surviving_segments
 
     model, generations = store.model(), store.generations
@@ -47,7 +48,7 @@ def undo(store: Store, to: int | None = None) -> str:
             align(draft, model, discard_data=current.model.same_star(model))  # any loss has been accepted
             con.execute(f"ATTACH {literal(str(generations.published()))} AS undone (READ_ONLY)")
             con.execute("DELETE FROM meta.log; INSERT INTO meta.log FROM undone.meta.log")
-            con.execute("INSERT INTO meta.forgotten FROM undone.meta.forgotten EXCEPT FROM meta.forgotten")
+            carry_over(con, "undone")
             if salt := current.state.get(catalogue.FORGETTING_SALT):
                 catalogue.put(con, catalogue.FORGETTING_SALT, salt)
             segments.copy_from(con, model, "undone", surviving_segments(current.state, current.model, model))

@@ -1,6 +1,6 @@
 """Recording what each file said about a dimension's members. Versions are derived from this record alone."""
 
-from etl.ledger import Delivery, files_sql
+from etl.ledger import Delivery, files_sql, made_up_sql
 from etl.staging import Staged
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError
@@ -120,10 +120,14 @@ class Observer:
                 SELECT _no, true FROM {self.newcomers} WHERE file_id < {delivery.file_id}
             ) GROUP BY _no;
             INSERT INTO {self.touched} SELECT _no FROM open_members WHERE is_absent""")
-        forgotten = f"SELECT member_no FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
+        # No export can list the forgotten, or the members inferred from files without ids.
+        unlisted = f"SELECT coalesce(member_no, 0) FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
+        keyless = f"SELECT file_id FROM {files_sql(dimension.name)} WHERE is_keyless"
+        if file_ids := [file_id for (file_id,) in fetch(self.con, keyless)]:
+            unlisted += f" UNION ALL SELECT _no FROM {self.members} WHERE {made_up_sql(dimension.key[0], file_ids)}"
         [(total, absent)] = fetch(
             self.con,
-            f"SELECT count(*), count_if(is_absent) FROM open_members WHERE was_open AND _no NOT IN ({forgotten})",
+            f"SELECT count(*), count_if(is_absent) FROM open_members WHERE was_open AND _no NOT IN ({unlisted})",
         )
         if total and absent > max(_ALWAYS_PLAUSIBLE_CLOSURES, limit * total):
             raise DataError(

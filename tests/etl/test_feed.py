@@ -286,3 +286,49 @@ def test_check_finds_damage_and_a_rebuild_mends_what_is_derived(tmp_path, damage
     if problem != "ids are repeated":
         run("-C", tmp_path, "migrate", "--rebuild")
         assert jobs(built) == {"c1": "student"}
+
+
+def test_a_mistyped_forget_changes_no_generation_and_a_repeated_one_lists_files(tmp_path):
+    built = build(tmp_path, a=clients("1,2025-01-01,student"))
+    load(built, b=contacts("c1,1,2025-02-01,no"))
+    with pytest.raises(mart.MartError, match="Nothing was erased"):
+        built.forget("2")
+    built.undo()
+    load(built, c=clients("2,2025-01-01,retired"))
+    assert [version[0] for version in versions(built)] == ["1", "2"]
+    assert built.forget(2) == built.forget("2") == [tmp_path / "files" / "c.csv"]
+
+
+@pytest.mark.parametrize("earlier", [{}, {"a": clients("1,2025-01-01,student")}])
+def test_undoing_the_load_that_brought_forgotten_clients_marks_nobody_else(tmp_path, earlier):
+    built = build(tmp_path, **earlier) if earlier else mart.open(tmp_path)
+    load(built, b=clients("X,2025-01-01,student", "Y,2025-01-01,student"))
+    built.forget("X")
+    built.forget("Y")
+    built.undo()
+    load(built, c=clients("P,2025-01-01,retired"), d=contacts("c1,X,2025-02-01,no", "c2,Y,2025-02-01,no"))
+    marked = "SELECT client_id FROM dim_client JOIN meta.forgotten ON member_no = client_no"
+    assert built.store.snapshot().con.execute(marked).fetchall() == []
+    ids = {client for (client,) in built.sql("SELECT client_id FROM contacts").rows()}
+    assert [client.startswith("forgotten-") for client in ids] == [True, True]
+
+
+def test_a_cut_off_snapshot_is_refused_after_forgetting_someone_who_only_opted_out(tmp_path):
+    everyone = clients(*(f"{n},2025-01-01,student" for n in range(20)))
+    built = build(tmp_path, a=everyone, b="client_id,opted_out_at\nZ,2025-01-01")
+    built.forget("Z")
+    with pytest.raises(mart.MartError, match="would close 19 of 20"):
+        load(built, {"snapshot": True}, c=clients("1,2025-01-01,student"))
+
+
+def test_rows_without_ids_survive_an_empty_replacement_and_do_not_block_a_snapshot(tmp_path):
+    header = "age,job,marital,education,default,balance,housing,loan,contact,day,month,duration,campaign,pdays,"
+    header += "previous,poutcome,y"
+    row = "30,student,single,primary,no,1,no,no,cellular,5,may,60,1,-1,0,unknown,no"
+    built = mart.open(tmp_path)
+    load(built, {"first_year": 2008}, old="\n".join([header, *[row] * 10]))
+    with pytest.raises(mart.MartError, match="no rows to load"):
+        load(built, {"replace": True}, empty=header)
+    load(built, {"snapshot": True}, feed=clients("1,2025-01-01,retired"))
+    assert built.sql("SELECT client_id FROM dim_client WHERE is_current").rows() == [("1",)]
+    assert list(jobs(built).values()) == ["student"] * 10
