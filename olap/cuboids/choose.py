@@ -12,9 +12,10 @@ from olap.cuboids.lattice import Levels, closure
 from olap.cuboids.sizes import bits
 from olap.cuboids.workload import Workload
 
-_TABLE_ROWS = 50_000  # each cuboid costs a load a pass over its facts, so the budget allows one for this many rows
-_FEWEST_TABLES, _MOST_TABLES = 10, 48
-_CHARGE = 10  # times a table's share of the rows; much less leaves the budget unspent and more queries uncovered
+# Each cuboid costs a load a pass over its facts, but the more facts, the more a query loses when none covers it.
+_TABLES_PER_MILLION_ROWS, _TABLES_GROWTH = 14.5, 1.5
+_FEWEST_TABLES, _MOST_TABLES = 10, 64
+_CHARGE = 4  # times a table's share of the rows; much less leaves the budget unspent and more queries uncovered
 _ALIKE = 1.25  # a wider cuboid with this few more rows serves as well
 _SEEDS = 300
 _SMALL_CUBE = 50_000
@@ -26,7 +27,8 @@ def choose(workload: Workload, budget: int, given: Iterable[Levels]) -> list[Lev
     """The cuboids to add to the `given` ones, best first."""
     present = [(levels, workload.size(levels)) for levels in given]
     left = budget - sum(rows for _, rows in present)
-    tables = min(max(budget // _TABLE_ROWS, _FEWEST_TABLES), _MOST_TABLES)
+    affordable = int(_TABLES_PER_MILLION_ROWS * (budget / 1e6) ** _TABLES_GROWTH)
+    tables = min(max(affordable, _FEWEST_TABLES), _MOST_TABLES)
     search = _Search(workload, workload.costs(present), charge=max(_CHARGE * left / tables, 1))
     everything = workload.mask(workload.levels)
     for shape in (*(shape for shape, _ in workload.shapes.most_common(_SEEDS)), everything):

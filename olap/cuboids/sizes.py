@@ -13,6 +13,7 @@ from warehouse.sql import ident
 
 _SAMPLE_ROWS = 100_000
 _PAIR_ROWS = 20_000
+_TAIL = 3  # fitted on generated feeds, with a 1% sample
 
 
 def bits(mask: int) -> Iterator[int]:
@@ -62,4 +63,5 @@ class Sizes:
         counts = np.unique(hashes, return_counts=True)[1]
         once, twice, share = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2), len(hashes) / self.rows
         missed = once**2 / (2 * twice + once * share / (1 - share)) if once and share < 1 else 0
-        return float(len(counts) + missed)
+        # That is a lower bound: skewed data has a long tail of rare cells.
+        return float(min(len(counts) + missed * (1 + _TAIL * (1 - share)), self.rows))

@@ -16,7 +16,7 @@ from warehouse.database import Connection
 from warehouse.errors import QueryError
 from warehouse.model import Fact, Model
 
-_FACTS_PER_CUBOID_ROW = 5
+_FACTS_PER_CUBOID_ROW = 4
 _LEAST_BUDGET = 100_000
 _MOST_BITMAP_MEMBERS = 500
 _MOST_BITMAP_LEVELS = 24
@@ -134,10 +134,23 @@ def _start_afresh(
         for number, (cuboid, size) in enumerate(zip(wanted, sizes, strict=True), 1)
     ]
     _build_with_states(con, fact, stock)
+    # The sizes had been estimates.
     while len(stock.cuboids) > required and sum(cuboid.rows for cuboid in stock.cuboids) > allowed:
-        con.execute(f"DROP TABLE {stock.cuboids.pop().table}")  # the sizes had been estimates
+        spare = _least_useful(workload, stock.cuboids, stock.cuboids[required:])
+        stock.cuboids.remove(spare)
+        con.execute(f"DROP TABLE {spare.table}")
     stock.gain = workload.gain((cuboid.levels, cuboid.rows) for cuboid in stock.cuboids)
     return stock
+
+
+def _least_useful(workload: Workload, cuboids: list[Cuboid], optional: list[Cuboid]) -> Cuboid:
+    """The one whose loss slows queries least, for the rows that it frees."""
+
+    def cost(without: Cuboid | None) -> float:
+        return float(workload.weights @ workload.costs((c.levels, c.rows) for c in cuboids if c is not without))
+
+    with_all = cost(None)
+    return min(optional, key=lambda cuboid: (cost(cuboid) - with_all) / max(cuboid.rows, 1))
 
 
 def _build_with_states(con: Connection, fact: Fact, stock: Inventory) -> None:
