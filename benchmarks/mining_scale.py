@@ -1,6 +1,6 @@
 """Profile 10M rows and segment 1M, as whole commands on generated tables and a generated mart.
 
-python benchmarks/mining_scale.py FOLDER
+python benchmarks/mining_scale.py FOLDER [--mart MART]
 """
 
 import argparse
@@ -62,7 +62,9 @@ def loaded_mart(folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, help="where to keep the generated tables")
-    folder = parser.parse_args().folder
+    parser.add_argument("--mart", type=Path, help="a loaded mart to read, instead of generating one")
+    arguments = parser.parse_args()
+    folder = arguments.folder
     folder.mkdir(parents=True, exist_ok=True)
     sources = {
         "10M rows, Parquet": ("--data", table(folder, 10_000_000, ".parquet"), "--target", "y"),
@@ -75,7 +77,7 @@ def main():
         "cluster -a kmeans": ["1M rows, CSV", "mart"],
         "cluster -a agnes -k 8": ["1M rows, CSV"],
     }
-    mart, rows = loaded_mart(folder), []
+    mart, rows = arguments.mart or loaded_mart(folder), []
     for command, names in runs.items():
         for name in names:
             used = time_process([*MART, "-C", mart, "mine", *command.split(), *sources[name]])

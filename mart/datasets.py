@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
 
 import pandas as pd
 from duckdb import DuckDBPyRelation as Relation
@@ -29,6 +28,7 @@ from mining.propensity.datasets import extract
 from mining.propensity.extract import contact_sql
 from mining.propensity.history import outcome_sql
 from mining.spelling import find_name, find_names
+from warehouse.database import Connection
 from warehouse.errors import DataError
 from warehouse.sql import idents
 
@@ -77,31 +77,32 @@ def load_test_rows(source: Source, path: Path, training: Dataset) -> Dataset:
 
 
 def read_rows(path: Path, reading: ReadOptions, slices: Sequence[str] = (), dices: Sequence[str] = ()) -> pd.DataFrame:
-    with file_rows(path, reading, slices, dices) as rows:
+    with file_rows(path, reading, slices, dices) as (_, rows):
         return rows.df(date_as_object=True)
 
 
 def profile_source(source: Source) -> Profile:
     if source.data:
-        with file_rows(source.data, source.reading, source.slices, source.dices, in_place=True) as rows:
-            return _profile(rows, source)
+        with file_rows(source.data, source.reading, source.slices, source.dices, compact=True) as (con, rows):
+            return _profile(con, rows, source)
     snapshot, setup = opened(Store(source.folder))
-    found = extract(snapshot, setup, source.slices, source.dices, source.with_duration)
+    found = extract(snapshot, setup, source.slices, source.dices, source.with_duration, ordered=False)
     # A profile reads the rows many times, and the extract's joins should run once.
-    found.rows.query(
-        "extracted", f"CREATE TEMP TABLE kept AS SELECT {idents([*found.attributes, setup.target])} FROM extracted"
-    )
+    con, columns = snapshot.con, idents([*found.attributes, setup.target])
+    con.execute("SET preserve_insertion_order = false")
+    con.execute(f"CREATE TEMP TABLE extracted AS SELECT {columns} FROM ({found.rows.sql_query()})")
+    con.execute("RESET preserve_insertion_order")
     if not source.target:
         source = replace(source, target=setup.target, positive=source.positive or setup.positive)
-    profile = _profile(cast(Relation, found.rows.query("extracted", "FROM kept")), source)
+    profile = _profile(con, con.sql("FROM extracted"), source)
     return replace(profile, notes=[*found.notes, *profile.notes])
 
 
-def _profile(rows: Relation, source: Source) -> Profile:
+def _profile(con: Connection, rows: Relation, source: Source) -> Profile:
     target = source.target and find_name(source.target, rows.columns)
     kept = *_chosen_columns(source, rows.columns, None), target
-    chosen = rows.project(idents(name for name in rows.columns if name in kept))
-    return profile_rows(chosen, target, source.positive, find_names(source.nominal, rows.columns))
+    chosen = f"SELECT {idents(name for name in rows.columns if name in kept)} FROM ({rows.sql_query()})"
+    return profile_rows(con, chosen, target, source.positive, find_names(source.nominal, rows.columns))
 
 
 def declared_steps(folder: Path) -> dict[str, Step]:

@@ -19,19 +19,21 @@ from warehouse.sql import ident, literal
 
 @contextmanager
 def file_rows(
-    path: Path, reading: ReadOptions, slices: Sequence[str] = (), dices: Sequence[str] = (), in_place: bool = False
-) -> Iterator[Relation]:
-    """With `in_place`, a Parquet file is not copied into memory, and its columns keep the types that it declares."""
+    path: Path, reading: ReadOptions, slices: Sequence[str] = (), dices: Sequence[str] = (), compact: bool = False
+) -> Iterator[tuple[Connection, Relation]]:
+    """With `compact`, text may come as ENUMs, and a Parquet file is scanned in place, with the types it declares."""
     with TemporaryDirectory(prefix="mart-") as scratch, connect(temp_directory=scratch) as con:
-        read = _scan if in_place and path.suffix.lower() == ".parquet" else typed_table
-        rows = con.sql(f"FROM {read(con, path, reading, Path(scratch))}")
+        if compact and path.suffix.lower() == ".parquet":
+            rows = con.sql(f"FROM {_scan(con, path, reading, Path(scratch))}")
+        else:
+            rows = con.sql(f"FROM {typed_table(con, path, reading, Path(scratch), compact)}")
         if not rows.limit(1).fetchall():
             raise DataError(f"{path.name} has no rows.")
         for condition in (*map(parse_slice, slices), *map(parse_dice, dices)):
             rows = rows.filter(_condition_sql(con, condition, rows))
         if not rows.limit(1).fetchall():
             raise DataError(f"No row of {path.name} has {' and '.join([*slices, *dices])}.")
-        yield rows
+        yield con, rows
 
 
 def _scan(con: Connection, path: Path, reading: ReadOptions, scratch: Path) -> str:
@@ -46,6 +48,7 @@ def _scan(con: Connection, path: Path, reading: ReadOptions, scratch: Path) -> s
 def _condition_sql(con: Connection, condition: Condition, rows: Relation) -> str:
     name = find_name(condition.level, rows.columns)
     kind = str(rows.types[rows.columns.index(name)])
+    kind = "VARCHAR" if kind.startswith("ENUM") else kind
     kind = "DOUBLE" if values.native_kind(kind) == "number" else kind
     column = f"lower({ident(name)})" if kind == "VARCHAR" else ident(name)
 

@@ -1,7 +1,7 @@
 """Any table with its types inferred, for work that has no model to go by."""
 
-import re
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -12,18 +12,19 @@ import duckdb
 from etl import values
 from etl.readers.headers import filled, is_figure
 from etl.readers.opening import open_table
-from etl.readers.table import RawTable, ReadOptions, is_scan_failure
+from etl.readers.staging import decoded, is_whole, stage
+from etl.readers.table import RawTable, ReadOptions
 from warehouse.database import Connection, connect, fetch, scalar
 from warehouse.errors import DataError
-from warehouse.sql import ident
+from warehouse.sql import ident, literal
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _serials = count(1)
 _HEAD_ROWS = 2048
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_NOT_WHOLE = "a cell is no plain whole number"
+_LONG_FILE_ROWS = 100_000
+_MOST_CATEGORIES = 250
 _SPREADSHEET_ERROR = "#[A-Z/0]+[!?]"
 _IDENTIFIER = r"0\d+|\+\d{8,}|\d{19,}"  # Leading zeros, a phone number, or more digits than a number holds.
 
@@ -35,14 +36,17 @@ def read_frame(path: Path | str, options: ReadOptions = ReadOptions()) -> "pd.Da
     return frame.astype({name: "float64" for name, dtype in frame.dtypes.items() if str(dtype).startswith("Int")})
 
 
-def typed_table(con: Connection, path: Path, options: ReadOptions, scratch: Path) -> str:
-    """Make a temporary table or view of a file, with its own column names and inferred types, and return its name."""
-    return with_types(con, open_table(con, path, options, scratch), options)
+def typed_table(con: Connection, path: Path, options: ReadOptions, scratch: Path, compact: bool = False) -> str:
+    """Make a temporary table or view of a file, with its own column names and inferred types, and return its name.
+
+    With `compact`, a long file's text columns of few values may be ENUMs, which are smaller and quicker to group by.
+    """
+    return with_types(con, open_table(con, path, options, scratch), options, compact)
 
 
-def with_types(con: Connection, raw: RawTable, options: ReadOptions) -> str:
+def with_types(con: Connection, raw: RawTable, options: ReadOptions, compact: bool = False) -> str:
     name = f"file_{next(_serials)}"
-    table = _staged(con, raw, f"{name}_raw", _starting_whole(raw))
+    table = stage(con, raw, f"{name}_raw", _categories(con, raw, options) if compact else {})
     _refuse_units(table)
     kept = {
         index: column or f"column{index + 1}"
@@ -76,42 +80,23 @@ def as_declared(con: Connection, table: RawTable, index: int) -> str:
     return cleaned if scalar(con, f"SELECT {unclean} FROM (SELECT DISTINCT {column} FROM {table.sql})") else column
 
 
-def _starting_whole(table: RawTable) -> frozenset[int]:
-    """The text columns whose first rows hold plain whole numbers, and nothing else but gaps."""
-    found = set()
-    for index, cells in enumerate(zip(*table.sample, strict=False)):
-        given = [cell for cell in cells if not values.is_marker(cell)]
-        if given and all(map(_WHOLE.fullmatch, given)) and table.types[index : index + 1] == ("VARCHAR",):
-            found.add(index)
-    return frozenset(found - table.nominal)
-
-
-def _staged(con: Connection, table: RawTable, name: str, whole: frozenset[int]) -> RawTable:
-    """Read the file once. The `whole` columns become numbers on the way; if one cell objects, all are read as text."""
-    cells = []
-    for index, raw_type in enumerate(table.types):
-        cell = f"c{index}"
-        if index in whole:
-            blank = values.is_blank(cell, raw_type, "number")
-            unusual = f"CASE WHEN {blank} THEN NULL ELSE error('{_NOT_WHOLE}') END"
-            cell = f"CASE WHEN {_is_whole(cell)} THEN TRY_CAST({cell} AS BIGINT) ELSE {unusual} END"
-        elif raw_type == "VARCHAR":
-            cell = f"nullif({cell}, '')"
-        cells.append(f"{cell} AS c{index}")
-    try:
-        con.execute(f"CREATE TEMP TABLE {name} AS SELECT {', '.join(cells)} FROM {table.sql}")
-    except duckdb.Error as error:
-        if whole and _NOT_WHOLE in str(error):
-            return _staged(con, table, name, frozenset())
-        if table.tidied and is_scan_failure(error):
-            return _staged(con, table.tidied(), name, whole)
-        raise table.explain(error) from None
-    types = tuple("BIGINT" if index in whole else raw_type for index, raw_type in enumerate(table.types))
-    return replace(table, sql=name, types=types)
-
-
-def _is_whole(cell: str) -> str:
-    return f"CAST(TRY_CAST({cell} AS BIGINT) AS VARCHAR) = {cell}"
+def _categories(con: Connection, raw: RawTable, options: ReadOptions) -> dict[int, list[str]]:
+    """For a long file: the few clean values of each column that its first rows already show to be text."""
+    found = {}
+    # A fault in these rows is left for the reading of the whole file to mend or explain.
+    with suppress(duckdb.Error, DataError):
+        con.execute(f"CREATE OR REPLACE TEMP TABLE head AS FROM {raw.sql} LIMIT {_LONG_FILE_ROWS}")
+        if scalar(con, "SELECT count(*) FROM head") < _LONG_FILE_ROWS:
+            return {}
+        for index in (index for index, raw_type in enumerate(raw.types) if raw_type == "VARCHAR"):
+            column = f"c{index}"
+            listed = f"SELECT DISTINCT {column} FROM head WHERE {column} <> '' ORDER BY 1 LIMIT {_MOST_CATEGORIES + 1}"
+            cells = [cell for (cell,) in fetch(con, listed)]
+            if len(cells) <= _MOST_CATEGORIES and not all(map(values.is_marker, cells)):
+                few = replace(raw, sql=f"(SELECT unnest({literal(cells)}) AS {column}, 0 AS rowid)")
+                if _typed(con, few, index, options) == column:
+                    found[index] = cells
+    return found
 
 
 def _always(con: Connection, table: RawTable, condition: str) -> bool:
@@ -139,6 +124,8 @@ def _refuse_units(table: RawTable) -> None:
 
 
 def _typed(con: Connection, table: RawTable, index: int, options: ReadOptions) -> str:
+    if table.types[index] == "ENUM":
+        return decoded(con, table, index)
     inferred = _inferred(con, table, index, options) if table.types[index] == "VARCHAR" else None
     return inferred or as_declared(con, table, index)
 
@@ -156,7 +143,7 @@ def _inferred(con: Connection, table: RawTable, index: int, options: ReadOptions
 
     if index in table.nominal or always("false"):
         return None
-    if always(_is_whole(column)):
+    if always(is_whole(column)):
         return reading("integer")
     if always(f"{reading('date')} IS NOT NULL") or always(values.looks_dated(column)):
         is_plain = always(f"{reading('timestamp')} IS NOT NULL")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from math import floor
 from typing import Any, Literal
 
-from duckdb import DuckDBPyRelation as Relation
+from warehouse.database import Connection, fetch
 
 _BINS = 20
 _COMMONEST = 15
@@ -37,54 +37,47 @@ class ColumnProfile:
     spread: Spread | None = None
 
 
-def ask(rows: Relation, sql: str) -> list[tuple[Any, ...]]:
-    """Run SQL on the rows' own connection, where they go by the name `profiled`."""
-    answer = rows.query("profiled", sql)
-    return [] if answer is None else answer.fetchall()
-
-
-def profile_column(rows: Relation, column: ColumnProfile) -> ColumnProfile:
-    ask(
-        rows,
+def profile_column(con: Connection, column: ColumnProfile) -> ColumnProfile:
+    """Of the view `profiled`."""
+    fetch(
+        con,
         f"CREATE OR REPLACE TEMP TABLE profile_counts AS FROM (SELECT {column.sql} AS v, count(*) AS n "
         f"FROM profiled GROUP BY 1) WHERE v IS NOT NULL",
     )
-    [(present, distinct)] = ask(rows, "SELECT coalesce(sum(n), 0), count(*) FROM profile_counts")
-    commonest = ask(rows, f"SELECT v, n FROM profile_counts ORDER BY n DESC, v LIMIT {_COMMONEST}")
-    spread = _spread(rows, present) if column.kind == "numeric" and present else None
+    [(present, distinct)] = fetch(con, "SELECT coalesce(sum(n), 0), count(*) FROM profile_counts")
+    commonest = fetch(con, f"SELECT v, n FROM profile_counts ORDER BY n DESC, v LIMIT {_COMMONEST}")
+    spread = _spread(con, present) if column.kind == "numeric" and present else None
     return ColumnProfile(column.name, column.kind, column.sql, present, distinct, commonest, spread)
 
 
-def _spread(rows: Relation, present: int) -> Spread:
-    [(mean, least, most, whole)] = ask(
-        rows,
+def _spread(con: Connection, present: int) -> Spread:
+    [(mean, least, most, whole)] = fetch(
+        con,
         f"SELECT fsum(v::DOUBLE * n) / {present}, min(v)::DOUBLE, max(v)::DOUBLE, bool_and(v = floor(v)) "
         "FROM profile_counts",
     )
     mean = min(max(mean, least), most)  # rounding must not give a constant column a variance
-    quartiles = _quartiles(rows, present)
+    quartiles = _quartiles(con, present)
     reach = 1.5 * (quartiles[2] - quartiles[0])
     inside = f"v::DOUBLE BETWEEN {quartiles[0] - reach:.17e} AND {quartiles[2] + reach:.17e}"
-    [(squares, low, high, within)] = ask(
-        rows,
+    [(squares, low, high, within)] = fetch(
+        con,
         f"SELECT fsum(n * (v - {mean:.17e}) ** 2), min(v::DOUBLE) FILTER ({inside}), max(v::DOUBLE) FILTER ({inside}), "
         f"sum(n) FILTER ({inside}) FROM profile_counts",
     )
     variance = squares / (present - 1) if present > 1 else None
     shown = (low, high) if low < high else (least, most)
-    return Spread(
-        mean, variance, least, quartiles, most, (low, high), present - within, _histogram(rows, *shown, whole)
-    )
+    return Spread(mean, variance, least, quartiles, most, (low, high), present - within, _histogram(con, *shown, whole))
 
 
-def _quartiles(rows: Relation, present: int) -> tuple[float, ...]:
+def _quartiles(con: Connection, present: int) -> tuple[float, ...]:
     """Interpolated between the two nearest rows, as in a spreadsheet."""
     places = [quarter * (present - 1) for quarter in _QUARTERS]
     neighbours = (
         f"min(v) FILTER (seen > {min(floor(place) + step, present - 1)})::DOUBLE" for place in places for step in (0, 1)
     )
-    [found] = ask(
-        rows,
+    [found] = fetch(
+        con,
         f"SELECT {', '.join(neighbours)} "
         "FROM (SELECT v, sum(n) OVER (ROWS UNBOUNDED PRECEDING) AS seen FROM (FROM profile_counts ORDER BY v))",
     )
@@ -93,11 +86,11 @@ def _quartiles(rows: Relation, present: int) -> tuple[float, ...]:
     )
 
 
-def _histogram(rows: Relation, low: float, high: float, whole: bool) -> list[tuple[float, float, int]]:
+def _histogram(con: Connection, low: float, high: float, whole: bool) -> list[tuple[float, float, int]]:
     """From `low` to `high`. Whole numbers get bins of a whole width, so that each bin spans as many."""
     width = floor((high - low) / _BINS) + 1 if whole else (high - low) / _BINS or 1.0
-    bins = ask(
-        rows,
+    bins = fetch(
+        con,
         f"SELECT least(floor((v - {low:.17e}) / {width:.17e}), {_BINS - 1}) AS bin, sum(n) FROM profile_counts "
         f"WHERE v::DOUBLE BETWEEN {low:.17e} AND {high:.17e} GROUP BY bin ORDER BY bin",
     )

@@ -5,9 +5,8 @@ from itertools import combinations
 from math import isfinite
 from typing import Literal
 
-from duckdb import DuckDBPyRelation as Relation
-
-from mining.profile.columns import ColumnProfile, ask
+from mining.profile.columns import ColumnProfile
+from warehouse.database import Connection, fetch
 from warehouse.sql import literal
 
 
@@ -22,22 +21,22 @@ class Pair:
     """For the correlation ratio: the categories with the highest and the lowest mean, and those means."""
 
 
-def measure_pairs(rows: Relation, count: int, columns: list[ColumnProfile]) -> list[Pair]:
+def measure_pairs(con: Connection, count: int, columns: list[ColumnProfile]) -> list[Pair]:
     """Strongest first. A missing category counts as a category; a missing number is left out of its pairs."""
     numbers = [column for column in columns if column.spread]
     nominals = [column for column in columns if not column.spread]
-    pairs = _correlations(rows, count, numbers)
+    pairs = _correlations(con, count, numbers)
     if nominals:
-        _count_cells(rows, count, nominals, numbers)
-        pairs += [pair for index, nominal in enumerate(nominals) for pair in _ratios(rows, index, nominal, numbers)]
+        _count_cells(con, count, nominals, numbers)
+        pairs += [pair for index, nominal in enumerate(nominals) for pair in _ratios(con, index, nominal, numbers)]
         pairs += [
-            Pair(nominals[one].name, nominals[other].name, "cramers v", _cramers_v(rows, one, other))
+            Pair(nominals[one].name, nominals[other].name, "cramers v", _cramers_v(con, one, other))
             for one, other in combinations(range(len(nominals)), 2)
         ]
     return sorted(pairs, key=lambda pair: -abs(pair.value))
 
 
-def _correlations(rows: Relation, count: int, numbers: list[ColumnProfile]) -> list[Pair]:
+def _correlations(con: Connection, count: int, numbers: list[ColumnProfile]) -> list[Pair]:
     pairs = list(combinations(range(len(numbers)), 2))
     if not pairs:
         return []
@@ -49,7 +48,7 @@ def _correlations(rows: Relation, count: int, numbers: list[ColumnProfile]) -> l
         else f"corr(z{one}, z{other})"
         for one, other in pairs
     )
-    [values] = ask(rows, f"SELECT {', '.join(coefficients)} FROM (SELECT {scores} FROM profiled)")
+    [values] = fetch(con, f"SELECT {', '.join(coefficients)} FROM (SELECT {scores} FROM profiled)")
     return [
         Pair(numbers[one].name, numbers[other].name, "pearson", min(max(value, -1.0), 1.0))
         for (one, other), value in zip(pairs, values, strict=True)
@@ -62,7 +61,7 @@ def _z_score(column: ColumnProfile) -> str:
     return f"({column.sql} - {literal(column.spread.mean)}) / {literal((column.spread.variance or 0.0) ** 0.5)}"
 
 
-def _count_cells(rows: Relation, count: int, nominals: list[ColumnProfile], numbers: list[ColumnProfile]) -> None:
+def _count_cells(con: Connection, count: int, nominals: list[ColumnProfile], numbers: list[ColumnProfile]) -> None:
     """One scan, grouped by all the nominal columns at once, answers every pair that has one."""
     keys = [f"{column.sql} AS k{index}" for index, column in enumerate(nominals)]
     sums = [
@@ -72,13 +71,13 @@ def _count_cells(rows: Relation, count: int, nominals: list[ColumnProfile], numb
         if column.spread
     ]
     selected = ", ".join([*keys, "count(*) AS n", *sums])
-    ask(rows, f"CREATE OR REPLACE TEMP TABLE profile_cells AS SELECT {selected} FROM profiled GROUP BY ALL")
+    fetch(con, f"CREATE OR REPLACE TEMP TABLE profile_cells AS SELECT {selected} FROM profiled GROUP BY ALL")
 
 
-def _ratios(rows: Relation, key: int, nominal: ColumnProfile, numbers: list[ColumnProfile]) -> list[Pair]:
+def _ratios(con: Connection, key: int, nominal: ColumnProfile, numbers: list[ColumnProfile]) -> list[Pair]:
     """The root of the share of a number's variance that lies between the categories."""
     sums = "".join(f", sum(n{index}), sum(s{index})" for index in range(len(numbers)))
-    groups = ask(rows, f"SELECT k{key}::VARCHAR{sums} FROM profile_cells GROUP BY 1 ORDER BY 1")
+    groups = fetch(con, f"SELECT k{key}::VARCHAR{sums} FROM profile_cells GROUP BY 1 ORDER BY 1")
     pairs = []
     for index, number in enumerate(numbers):
         assert number.spread and number.spread.variance
@@ -92,9 +91,9 @@ def _ratios(rows: Relation, key: int, nominal: ColumnProfile, numbers: list[Colu
     return pairs
 
 
-def _cramers_v(rows: Relation, one: int, other: int) -> float:
-    [(squared,)] = ask(
-        rows,
+def _cramers_v(con: Connection, one: int, other: int) -> float:
+    [(squared,)] = fetch(
+        con,
         f"""
         SELECT (sum(n::DOUBLE * n / across / down) - 1) / (least(sum(n / across), sum(n / down)) - 1)
         FROM (SELECT n, sum(n) OVER (PARTITION BY a) AS across, sum(n) OVER (PARTITION BY b) AS down

@@ -4,11 +4,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from duckdb import DuckDBPyRelation as Relation
-
-from mining.profile.columns import ColumnProfile, ask, profile_column
+from mining.profile.columns import ColumnProfile, profile_column
 from mining.profile.pairs import Pair, measure_pairs
 from mining.spelling import as_text, positive_class
+from warehouse.database import Connection, fetch
 from warehouse.errors import DataError
 from warehouse.sql import ident, literal
 from warehouse.table import Table
@@ -31,24 +30,25 @@ class Profile:
 
 
 def profile_rows(
-    rows: Relation, target: str | None = None, positive: str | None = None, nominal: Collection[str] = ()
+    con: Connection, rows: str, target: str | None = None, positive: str | None = None, nominal: Collection[str] = ()
 ) -> Profile:
-    """`nominal` names the columns of numbers that are really categories."""
-    [(count,)] = ask(rows, "SELECT count(*) FROM profiled")
+    """`rows` is a query. `nominal` names the columns of numbers that are really categories."""
+    con.execute(f"CREATE OR REPLACE TEMP VIEW profiled AS {rows}")
+    [(count,)] = fetch(con, "SELECT count(*) FROM profiled")
     if not count:
         raise DataError("There are no rows to profile.")
-    described = (_unprofiled(name, kind, name in nominal) for name, kind, *_ in ask(rows, "DESCRIBE profiled"))
-    columns = [profile_column(rows, column) for column in described]
+    described = (_unprofiled(name, kind, name in nominal) for name, kind, *_ in fetch(con, "DESCRIBE profiled"))
+    columns = [profile_column(con, column) for column in described]
     varied = [column for column in columns if column.distinct + (not column.spread and 0 < column.present < count) > 1]
     # With nearly a category for each row, any column would seem to follow from it.
     most_categories = min(_MOST_CATEGORIES_PAIRED, max(2, count // 2))
     pairable = [c for c in varied if c.spread or (c.kind == "nominal" and c.distinct <= most_categories)]
     paired = sorted(pairable, key=lambda column: column.name != target)[:_MOST_PAIRED]
     if paired and paired[0].name == target and paired[0].distinct == 2:
-        paired[0], positive = _as_indicator(rows, paired[0], positive)
+        paired[0], positive = _as_indicator(con, paired[0], positive)
     else:
         positive = None
-    pairs = measure_pairs(rows, count, paired)
+    pairs = measure_pairs(con, count, paired)
     redundant = [p for p in pairs if abs(p.value) >= _REDUNDANT]
     listings = {
         "Constant or empty": [column.name for column in columns if column not in varied],
@@ -130,11 +130,11 @@ def _unprofiled(name: str, sql_type: str, nominal: bool) -> ColumnProfile:
     return ColumnProfile(name, "date" if sql_type.startswith(("DATE", "TIMESTAMP")) else "nominal", column)
 
 
-def _as_indicator(rows: Relation, target: ColumnProfile, named: str | None) -> tuple[ColumnProfile, str]:
+def _as_indicator(con: Connection, target: ColumnProfile, named: str | None) -> tuple[ColumnProfile, str]:
     labels, counts = zip(*sorted(target.commonest), strict=True)
     positive = positive_class(labels, counts, named)
     indicator = replace(target, kind="numeric", sql=f"({target.sql} = {literal(positive)})::TINYINT")
-    return profile_column(rows, indicator), as_text(positive)
+    return profile_column(con, indicator), as_text(positive)
 
 
 def _relation(profile: Profile, pair: Pair) -> str | None:

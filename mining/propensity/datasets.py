@@ -27,7 +27,12 @@ class Extract:
 
 
 def extract(
-    snapshot: Snapshot, setup: Setup, slices: Sequence[str], dices: Sequence[str], with_after: bool = False
+    snapshot: Snapshot,
+    setup: Setup,
+    slices: Sequence[str],
+    dices: Sequence[str],
+    with_after: bool = False,
+    ordered: bool = True,
 ) -> Extract:
     fact, timeline = setup.fact, read_timeline(snapshot, setup)
     chosen, notes = contact_filter(snapshot, setup, slices, dices)
@@ -47,7 +52,7 @@ def extract(
     )
     keys = (f"length(CAST({ident(name)} AS VARCHAR)), {ident(name)}" for name in fact.key)
     order = ", ".join(["_at", *keys, "_row"])
-    sql = f"SELECT {', '.join(columns)} FROM ({rows}) ORDER BY {order}"
+    sql = f"SELECT {', '.join(columns)} FROM ({rows})" + f" ORDER BY {order}" * ordered
     return Extract(snapshot.cursor().sql(sql), attributes, (*notes, *held, *hindsight_notes(snapshot, setup)))
 
 

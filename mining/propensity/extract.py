@@ -41,7 +41,10 @@ def contact_sql(
     about = {name: f"f.{name}" for name in about}
     if setup.member and fact.time and (rests or any(name in values for name in setup.history.columns)):
         lacking = "TRUE" if rests else history.lacks_own(setup)
-        earlier = history.before_each(snapshot, setup, f"SELECT _no FROM chosen AS f WHERE {lacking}")
+        # Read twice, `chosen` would be held in memory, which is a waste where every row states its own history.
+        needed = scalar(snapshot.con, f"SELECT 1 FROM {fact.table} AS f WHERE {lacking} LIMIT 1")
+        members = f"SELECT _no FROM chosen AS f WHERE {lacking}" if needed else "SELECT 0 WHERE FALSE"
+        earlier = history.before_each(snapshot, setup, members)
         joins["h"] = f"LEFT JOIN ({earlier}) AS h ON h._no = f._no AND h._at = f._at"
         values |= history.own_or_derived(setup)
         about |= {"_rests_until": history.rests_before(setup)} if rests else {}

@@ -96,3 +96,23 @@ def test_the_bank_data_as_others_saved_it(name, target, yes, rows, subscribed):
 def test_the_public_download_keeps_its_decimals():
     frame = read_frame(DATA / "bank" / "bank+marketing.zip", ReadOptions(member="bank-additional.csv"))
     assert frame.loc[0, ["cons.price.idx", "euribor3m"]].tolist() == [92.893, 1.313]
+
+
+@pytest.mark.parametrize("compact", [False, True])
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ("7,b,,1", (7, "b", None, 1)),
+        ("NA, c ,x,2", (None, "c", "x", 2)),
+        ("12.75,it's,5,3", (12.75, "it's", 5, 3)),
+        ("007,,,many", ("007", None, None, "many")),
+    ],
+)
+def test_the_last_row_has_as_much_say_as_the_first(tmp_path, monkeypatch, compact, last, expected):
+    monkeypatch.setattr("etl.readers.typed._LONG_FILE_ROWS", 3000)
+    (tmp_path / "a.csv").write_text("n,kind,late,code\n" + "1,a,,1\n2,b,,2\n" * 2000 + last + "\n")
+    with connect() as con:
+        table = typed_table(con, tmp_path / "a.csv", ReadOptions(), tmp_path, compact)
+        rows = con.execute(f"FROM {table}").fetchall()
+    assert rows[-1] == expected
+    assert [row[1] for row in rows[:-1]] == ["a", "b"] * 2000

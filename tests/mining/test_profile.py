@@ -9,7 +9,8 @@ from warehouse.database import connect
 
 def profile(frame, target=None):
     with connect() as con:
-        return profile_rows(con.from_df(frame), target)
+        con.register("frame", frame)
+        return profile_rows(con, "FROM frame", target)
 
 
 def by_column(found):
