@@ -7,7 +7,12 @@ from mart.nightly import recent_runs
 from mart.web.answers import Answer, written
 from mart.web.grids import Json, grid, page_body
 from mart.web.guard import Scope
+from mining.propensity.setup import read_setup
+from olap import report
+from olap.request import Request
 from warehouse.database import scalar
+from warehouse.segments import saved_in
+from warehouse.snapshot import Snapshot
 from warehouse.table import Column, Table
 
 _RECENT = 200
@@ -55,9 +60,17 @@ def models(scope: Scope) -> bytes:
         "lift": grid(tables.lift_table(store)),
         "importance": grid(tables.importance_table(store)),
         "drift": grid(tables.drift_table(store)),
+        "saved": [_saved_segments(scope.snapshot, name) for name in saved_in(scope.snapshot.state) if configured],
         "calls": grid(tables.call_list_table(store)) if configured else None,
     }
     return page_body(scope.snapshot, content)
+
+
+def _saved_segments(snapshot: Snapshot, name: str) -> Json:
+    cube = read_setup(snapshot.model).cube
+    sizes = [measure.name for measure in cube.measures.values() if measure.function == "distinct"][:1]
+    table = report.answer(snapshot, Request(cube.name, (*sizes, *cube.default_measures), by=(name,)))
+    return {"cube": cube.name, "level": name, "grid": grid(table)}
 
 
 def call_list(scope: Scope, top: int | None, format: str) -> Answer:

@@ -164,15 +164,14 @@ def test_a_level_of_100_000_members_is_paged_and_searched(large):
 
 @pytest.fixture
 def bank(tmp_path):
-    """After a nightly run, and then a load that rejected a row."""
+    """After a load that rejected a row, and then a nightly run."""
     clients, contacts = sorted(write_sample(tmp_path / "inbox", clients=400, contacts=4000, nights=1, seed=1))
     heading, row = contacts.read_text().splitlines()[:2]
     for file in (clients, contacts):
         os.utime(file, (0, 0))
-    run("-C", tmp_path, "init")
-    run("-C", tmp_path, "nightly")
     (tmp_path / "late.csv").write_text(f"{heading}\n{re.sub(r'20[0-9-]{8} [0-9:]{8}', MARKUP, row)}\nnew{row}\n")
     run("-C", tmp_path, "load", tmp_path / "late.csv", "--max-rejects", 1)
+    run("-C", tmp_path, "nightly")
     return tmp_path
 
 
@@ -182,7 +181,7 @@ def bank_page(browser, bank):
         yield from signed_in(browser, server)
 
 
-def test_the_pages_of_loads_and_models(bank_page):
+def test_the_pages_of_loads_and_models(bank, bank_page):
     def region(name):
         return bank_page.get_by_role("region", name=name, exact=True)
 
@@ -200,3 +199,7 @@ def test_the_pages_of_loads_and_models(bank_page):
     assert [row["rank"] for row in exported] == list(range(1, len(exported) + 1))
     expect(region("Call list").locator("td").first).to_have_text(exported[0]["client_id"])
     expect(region("Call list")).not_to_contain_text(exported[0]["phone"])
+    run("-C", bank, "mine", "cluster", "-k", 3, "--save", "persona")
+    bank_page.reload()
+    sizes = [row["clients"] for row in records("-C", bank, "cube", "--by", "persona", "-m", "clients")]
+    expect(region("Segments saved as persona").locator("td:nth-child(2)")).to_have_text(sizes)

@@ -42,8 +42,13 @@ function segmentsPanel(signal) {
   ask("segments", { signal, quiet: true }).then(
     ({ segments }) => show(content, plainTable(segments, "Segments", "caption"), notes(segments.notes)),
     (error) => show(content, empty("No segments were found.", error.message)));
-  return card("Segments", content);
+  return panel("Suggested segments", ["To make segments a level of the cube, run ", command("mart mine cluster --save NAME"), "."], content);
 }
+
+const savedPanel = ({ cube, level, grid }) => card(null,
+  h("div", { class: "bar" }, h("h2", {}, `Segments saved as ${level}`),
+    h("a", { class: "end", href: `#/explore?${new URLSearchParams({ cube, by: level })}` }, "Explore them")),
+  plainTable(grid, `Segments saved as ${level}`, "caption"), notes(grid.notes));
 
 function callsPanel(calls) {
   const saving = (top) => exports("call-list", (format) => [`call-list?top=${top}&format=${format}`]);
@@ -51,11 +56,11 @@ function callsPanel(calls) {
   return card(null,
     h("div", { class: "bar" }, h("h2", {}, "Call list"), calls.total > 0 && button("Export", save, { class: "end" })),
     calls.total ? [plainTable(calls, "Call list", "caption"), notes([`The first ${calls.total} are shown.`, ...calls.notes])]
-      : empty("Nobody is on the list.", command("mart mine score"), " or the nightly run makes one."));
+      : empty("There is no current list.", calls.notes.join(" ") || [command("mart mine score"), " or the nightly run makes one."]));
 }
 
 export async function models({ main, signal }) {
-  const { champion, configured, quality, lift, importance, drift, calls } = await ask("models", { signal });
+  const { champion, configured, quality, lift, importance, drift, calls, saved } = await ask("models", { signal });
   const days = quality.shown.map((row) => row[place(quality, "through")] || `Model ${row[place(quality, "model")]}`);
   const trend = quality.total > 1 && drawn(quality, "trained_at_utc", "auc", { labels: days, lines: true, tight: true }, { height: 200 });
   const advice = configured ? ["Run ", command("mart mine train"), ", or let ", command("mart nightly"), " do it."]
@@ -75,5 +80,5 @@ export async function models({ main, signal }) {
       callsPanel(calls),
       card("Every model", plainTable(quality, "Models", "caption")),
     ] : card(null, empty("No model has been trained yet.", advice)),
-    configured && segmentsPanel(signal));
+    saved.length ? saved.map(savedPanel) : configured && segmentsPanel(signal));
 }
