@@ -120,6 +120,8 @@ def _entry_of(con: Connection, delivery: Delivery) -> tuple[int, datetime] | Non
     tests = [f"digest = {literal(content_id(delivery))}", f"source = {literal(delivery.match.source.name)}"]
     if delivery.dated and not delivery.is_keyless:
         tests.append(f"as_of = {literal(delivery.dated)}")
+        if not delivery.is_unstamped:
+            tests.append(f"stem = {literal(delivery.stem)}")  # the name orders the files of one date
     if delivery.is_snapshot:
         tests.append("is_snapshot")
     if delivery.options.repeat == "replace" and delivery.is_keyless:

@@ -15,7 +15,7 @@ from etl.options import LoadOptions, LoadReport
 from etl.readers import list_files
 from etl.staging import Staged, Stager
 from warehouse.changes import Changes
-from warehouse.database import scalar
+from warehouse.database import is_utf8, scalar
 from warehouse.errors import DataError
 from warehouse.generations import Draft
 from warehouse.model import Dimension, MemberList, Model, Source
@@ -61,6 +61,8 @@ class Load:
         files, self.report.skipped = list_files(paths)
         deliveries = []
         for path in files:
+            if not is_utf8(path):
+                raise DataError(f"The name of {path} or of its folder is not UTF-8. Rename it.")
             try:
                 matches = match_file(self._con, self._model, path, self._options, self._draft.scratch)
             except NoSource:

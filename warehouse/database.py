@@ -1,5 +1,7 @@
 """Opening DuckDB the same way everywhere."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,22 @@ def connect(path: Path | str = ":memory:", **settings: Any) -> Connection:
     con = duckdb.connect(str(path), config=_SETTINGS | settings)
     con.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
     return con
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """DuckDB turns a Ctrl-C during a query into a RuntimeError, which would pass for a failure."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
+
+
+def is_utf8(path: Path) -> bool:
+    """DuckDB takes no other path. Python gives undecodable bytes as surrogates."""
+    return not any("\ud800" <= char <= "\udfff" for char in str(path.absolute()))
 
 
 def fetch(con: Connection, sql: str) -> list[tuple[Any, ...]]:

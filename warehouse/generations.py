@@ -1,5 +1,6 @@
 """Publishing. Nobody writes the published file: a change is made to a copy, which then takes its place."""
 
+import errno
 import fcntl
 import os
 import shlex
@@ -12,8 +13,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+import duckdb
+
 from warehouse import catalogue
-from warehouse.database import Connection, connect, scalar
+from warehouse.database import Connection, connect, interruptible, is_utf8, scalar
 from warehouse.errors import MartError
 from warehouse.model import Settings
 from warehouse.sql import literal
@@ -139,8 +142,10 @@ class Generations:
     @contextmanager
     def _workshop(self, settings: Settings, base: Path | None) -> Iterator[tuple[Connection, Path]]:
         folder = self.home / "draft"
-        if "?" in str(folder):
-            raise MartError(f"DuckDB cannot write under a path with '?' in it. Rename or move {self.link.parent}.")
+        if "?" in str(folder) or not is_utf8(folder):
+            raise MartError(
+                f"DuckDB cannot write under a path that has a '?' or is not UTF-8. Rename or move {self.link.parent}."
+            )
         shutil.rmtree(folder, ignore_errors=True)
         try:
             folder.mkdir(mode=0o700)
@@ -148,8 +153,18 @@ class Generations:
             if base:
                 shutil.copyfile(base, folder / DATABASE)
             # A draft is thrown away after a crash, so it needs neither syncing nor checkpoints until it is sealed.
-            with connect(folder / DATABASE, fsync_mode="none", checkpoint_threshold="1TB", **settings.engine) as con:
+            with (
+                interruptible(),
+                connect(folder / DATABASE, fsync_mode="none", checkpoint_threshold="1TB", **settings.engine) as con,
+            ):
                 yield con, folder
+        except (OSError, duckdb.Error) as error:
+            if os.strerror(errno.ENOSPC) not in str(error):
+                raise
+            raise MartError(
+                f"The disk that holds {self.link.parent} is full, so nothing was published. A change needs room for "
+                "a copy of the mart and its new rows. Free some space, or lower settings.keep_loads."
+            ) from error
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 

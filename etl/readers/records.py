@@ -48,14 +48,19 @@ def _top_level_names(schema: list[tuple[Any, ...]]) -> list[str]:
 
 
 class _Fraction(str):
-    """A JSON number with a point or an exponent, exactly as written."""
+    """A JSON number with a point or an exponent, as written but for the `.0` that a gap gives a column of ids."""
 
 
 class _Fields(list[tuple[str, Any]]):
     """A JSON object, with repeated keys kept."""
 
 
-_DECODER = json.JSONDecoder(parse_float=_Fraction, parse_int=str, parse_constant=str, object_pairs_hook=_Fields)
+_DECODER = json.JSONDecoder(
+    parse_float=lambda text: _Fraction(text.removesuffix(".0")),
+    parse_int=str,
+    parse_constant=str,
+    object_pairs_hook=_Fields,
+)
 
 
 def read_json(source: Source) -> RawTable:

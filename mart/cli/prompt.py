@@ -12,7 +12,7 @@ from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from mart.cli.output import note
 from mart.store import Store
 from olap.rewrite.statement import tokens
-from warehouse.database import fetch
+from warehouse.database import fetch, interruptible
 from warehouse.errors import MartError
 from warehouse.snapshot import Snapshot
 
@@ -42,7 +42,8 @@ def converse(store: Store, answer: Callable[[str], None]) -> None:
             if _command(text) in _LEAVING:
                 return
             if _command(text):
-                answer(text)
+                with interruptible():
+                    answer(text)
         except EOFError:
             return
         except KeyboardInterrupt:

@@ -7,6 +7,7 @@ import click
 import duckdb
 
 from mart.cli.lazy import LazyGroup
+from warehouse.database import interruptible
 from warehouse.errors import MartError
 
 COMMANDS = {
@@ -34,7 +35,8 @@ COMMANDS = {
 class _Root(LazyGroup):
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with interruptible():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of a pipe has left
         except OSError as error:

@@ -18,7 +18,7 @@ from mart.output.files import replacing, save
 from mart.store import MODEL_FILE, Store
 from mart.templates import DEFAULT_TEMPLATE, template_text
 from mining.propensity.setup import bounded
-from warehouse.database import scalar
+from warehouse.database import interruptible, scalar
 from warehouse.errors import MartError
 from warehouse.generations import protect
 from warehouse.model import Model, parse_model
@@ -103,7 +103,8 @@ class _Night:
     @contextmanager
     def _step(self, name: str) -> Iterator[None]:
         try:
-            yield
+            with interruptible():
+                yield
         except Exception as error:  # whatever went wrong, the morning still needs its list and its report
             self._fail(name, error)
 

@@ -1,5 +1,6 @@
 """The nightly feed, drawn as files and the tables that they must give."""
 
+import json
 from datetime import datetime
 
 import duckdb
@@ -332,3 +333,19 @@ def test_rows_without_ids_survive_an_empty_replacement_and_do_not_block_a_snapsh
     load(built, {"snapshot": True}, feed=clients("1,2025-01-01,retired"))
     assert built.sql("SELECT client_id FROM dim_client WHERE is_current").rows() == [("1",)]
     assert list(jobs(built).values()) == ["student"] * 10
+
+
+@pytest.mark.parametrize("order", ["abc", "cba"])
+def test_a_copy_that_takes_back_a_correction_of_the_same_day_wins_in_any_order(tmp_path, order):
+    built = mart.open(tmp_path)
+    for part in order:
+        load(built, **{f"calls_2025-02-01_{part}": contacts(f"c1,1,2025-02-01,{'yes' if part == 'b' else 'no'}")})
+    assert built.sql("SELECT subscribed FROM contacts").rows() == [(False,)]
+
+
+def test_an_id_that_json_spells_as_a_fraction_finds_its_client(tmp_path):
+    built = build(tmp_path, a=clients("7,2025-01-01,student"))
+    row = dict(zip(CONTACTS.split(","), ["c1", 7.0, "2025-02-01", "cellular", 60.0, 1, False], strict=True))
+    (tmp_path / "calls.jsonl").write_text(json.dumps(row))
+    built.load(tmp_path / "calls.jsonl")
+    assert jobs(built) == {"c1": "student"}

@@ -176,3 +176,28 @@ def test_a_deleted_model_is_written_again(folder):
 
 def test_a_folder_that_duckdb_cannot_write_in_is_named(tmp_path):
     assert "'?'" in run("-C", tmp_path / "why?", "init", code=1).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_names_that_are_not_utf8_are_refused(folder, nights, tmp_path):
+    name = tmp_path / os.fsdecode(b"caf\xe9")
+    assert "not UTF-8" in run("-C", name, "init", code=1).stderr
+    assert "not UTF-8" in run("-C", folder, "load", shutil.copy(nights[1][0], name), code=1).stderr
+
+
+def test_ctrl_c_during_a_query_is_an_interruption_and_publishes_nothing(folder):
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), mart.open(folder).store.change("slow") as change:
+            change.con.execute("DELETE FROM fact_contact")
+            signal.setitimer(signal.ITIMER_REAL, 0.02)
+            change.con.execute("SELECT sum(hash(range)) FROM range(100000000)")
+    finally:
+        signal.signal(signal.SIGALRM, previous)
+    assert contacts(folder) == 2_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_full_disk_is_named_with_the_remedy(folder):
+    with pytest.raises(mart.MartError, match="is full, so nothing"), mart.open(folder).store.change("big") as change:
+        change.con.execute("COPY fact_contact TO '/dev/full' (FORMAT csv, USE_TMP_FILE false)")
