@@ -20,6 +20,8 @@ def materialize(
     Later loads keep to it. Returns what is then materialised.
     """
     model = store.model()
+    if cuboids and store.generations.published():
+        model = store.snapshot().model  # with its saved segments
     named = [_read_cuboid(model, cuboid) for cuboid in ([cuboids] if isinstance(cuboids, str) else cuboids)]
     if full + none + bool(named) > 1:
         raise QueryError("Choose one of the full cube, no cuboids and named cuboids.")
@@ -48,6 +50,8 @@ def _read_cuboid(model: Model, given: str | Iterable[str]) -> list[str]:
     for name in names:
         if name not in known:
             raise QueryError(f"The mart has no level '{name}'. {suggest(name, known)}")
+        if known[name].field.home == "segment":
+            raise QueryError(f"A cuboid cannot hold {name}, as saved segments change apart from loads. Leave it out.")
         if known[name].field.multiplies:
             raise QueryError(f"A cuboid cannot hold {name}, of which a fact has several. Leave it out.")
     if not any(set(names) <= set(levels_of(model, fact)) for fact in model.facts.values()):

@@ -139,7 +139,8 @@ def _as_indicator(con: Connection, target: ColumnProfile, named: str | None) -> 
 
 def _relation(profile: Profile, pair: Pair) -> str | None:
     if pair.measure == "pearson":
-        subject = f"the share of {profile.positive}" if profile.positive else profile.target
+        counted = profile.target if profile.positive == "true" else profile.positive
+        subject = f"the share of {counted}" if counted else profile.target
         return f"{subject} {'rises' if pair.value > 0 else 'falls'} with it" if abs(pair.value) >= 0.01 else "no trend"
     if not pair.extremes:
         return None
