@@ -118,17 +118,24 @@ def _headers(source: Source, name: str) -> list[str]:
     return [normal_header(header) for header in _spellings(source, name)]
 
 
+def _spelt_out(source: Source, table: RawTable) -> dict[str, int]:
+    """Headers that differ only in punctuation, or not at all, go to the columns that spell them out, in turn."""
+    places: dict[str, int] = {}
+    for name, texts in source.headers.items():
+        exact = [place for text in texts for place, header in enumerate(table.columns) if header == text]
+        if free := [place for place in exact if place not in places.values()]:
+            places[name] = free[0]
+    return places
+
+
 def _match(source: Source, table: RawTable, reading: ReadOptions) -> Match:
     headers = [normal_header(header) for header in table.columns]
-    places: dict[str, int] = {}
-    columns = []
+    spelt_out = _spelt_out(source, table)
+    places, columns = {}, []
     for column in _wanted(source):
-        # Headers that differ only in their punctuation, or not at all, go to the columns that spell them out, in turn.
-        spelt = source.headers.get(column.name, ())
-        exact = [place for text in spelt for place, header in enumerate(table.columns) if header == text]
-        alike = [headers.index(header) for header in _headers(source, column.name) if header and header in headers]
-        if found := [place for place in exact if place not in places.values()] or alike:
-            places[column.name] = found[0]
+        alike = (headers.index(header) for header in _headers(source, column.name) if header and header in headers)
+        if (place := spelt_out.get(column.name, next(alike, None))) is not None:
+            places[column.name] = place
             columns.append(replace(column, values={**column.values, **source.values.get(column.name, {})}))
     return Match(source, table, reading, places, tuple(columns))
 

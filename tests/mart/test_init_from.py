@@ -99,6 +99,11 @@ def test_headers_that_look_alike_keep_their_own_values(tmp_path):
     assert built.sql(f"select distinct {', '.join(names)} from data").rows() == [(1, 2, 3, 4, 5, 6, 7, 8)]
 
 
+def test_a_repeated_header_is_taken_in_the_order_of_the_file(tmp_path):
+    built = drafted(tmp_path, lines("when,when", lambda n: "2,2025-01-01", 3))
+    assert built.cube().measures("total_when").by("year").rows() == [(2025, 6)]
+
+
 @pytest.mark.parametrize("name", ["order", "loaded_files", "2025"])
 def test_reserved_words(tmp_path, name):
     header = "when,group,select,order,file_id,subtotal,rowid,rows,version,user_id,default,f,profile,count"
