@@ -57,6 +57,11 @@ def raw_text(value: Any) -> str:
 
 def json_text(value: Any) -> str:
     """A value as JSON. Decimals keep every digit, which `json.dumps` cannot do."""
+    kind = type(value)  # the usual cells first: a server spends much of its time here
+    if kind is str:
+        return _json_string(value)
+    if kind is int or (kind is float and math.isfinite(value)):
+        return str(value)
     match value := native(value):
         case None:
             return "null"

@@ -106,6 +106,6 @@ def _drift(setup: Setup, bins: Bins, recent: pd.DataFrame, members: pd.DataFrame
     return {
         "feature": bins.name,
         **shifts,
-        "drifted": max(shift or 0 for shift in shifts.values()) >= _LARGE_SHIFT,
+        "drifted": bool(max(shift or 0 for shift in shifts.values()) >= _LARGE_SHIFT),
         "unseen": ", ".join(f"{value[:40]} ({count:,})" for value, count in list(unseen.items())[:5]) or None,
     }
