@@ -1,7 +1,11 @@
 """`mart forget`: erasing a member from every generation, and finding the files that still name it."""
 
+import re
 import tempfile
-from collections.abc import Sequence
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import duckdb
@@ -95,5 +99,19 @@ def _holds(store: Store, path: Path, key: Sequence[str]) -> bool:
             tests = " AND ".join(f"{literal(part)} IN ({cells})" for part in key)
             return bool(scalar(con, f"SELECT 1 FROM {table.sql} WHERE {tests} LIMIT 1"))
         except (DataError, duckdb.Error):
-            content = path.read_bytes()
-            return all(part.encode() in content for part in key)
+            return any(all(_word(part).search(content) for part in key) for content in _unpacked(path))
+
+
+def _word(text: str) -> re.Pattern[bytes]:
+    return re.compile(rb"(?<![A-Za-z0-9])%b(?![A-Za-z0-9])" % re.escape(text.encode()))
+
+
+def _unpacked(path: Path) -> Iterator[bytes]:
+    """The bytes of a file, and of what it packs as far as that is undamaged. A workbook is a zip file too."""
+    yield path.read_bytes()
+    with suppress(OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                yield from map(archive.read, archive.namelist())
+        else:
+            yield zlib.decompressobj(wbits=31).decompress(path.read_bytes())  # gzip, even if cut off

@@ -163,7 +163,7 @@ class Generations:
                 raise
             raise MartError(
                 f"The disk that holds {self.link.parent} is full, so nothing was published. A change needs room for "
-                "a copy of the mart and its new rows. Free some space, or lower settings.keep_loads."
+                "a copy of the mart and its new rows. Free some space, and run it again."
             ) from error
         finally:
             shutil.rmtree(folder, ignore_errors=True)

@@ -203,7 +203,8 @@ class Stager:
     def _link(self, time: str) -> None:
         assert self._source.link is not None
         links = link_rows(self._con, self._table, self._source.link, time)
-        members, dimension = self._delivery.report.read - links, self._source.dimensions[0].name
+        members = scalar(self._con, f"SELECT count(DISTINCT _first) FROM {self._table} WHERE NOT _is_bad")
+        dimension = self._source.dimensions[0].name
         self._notes.append(
             f"{self._delivery.path.name} has no {dimension} ids, so identities are inferred: {links:,} rows were "
             f"linked to an earlier one, which leaves {members:,} {dimension}s."

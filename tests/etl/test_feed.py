@@ -1,6 +1,8 @@
 """The nightly feed, drawn as files and the tables that they must give."""
 
+import gzip
 import json
+import zipfile
 from datetime import datetime
 
 import duckdb
@@ -349,3 +351,14 @@ def test_an_id_that_json_spells_as_a_fraction_finds_its_client(tmp_path):
     (tmp_path / "calls.jsonl").write_text(json.dumps(row))
     built.load(tmp_path / "calls.jsonl")
     assert jobs(built) == {"c1": "student"}
+
+
+def test_forgetting_names_packed_files_that_are_no_single_table(tmp_path):
+    built = build(tmp_path, a=clients("K-1,2025-01-01,student"))
+    (tmp_path / "rejected").mkdir()
+    (tmp_path / "rejected" / "ragged.csv.gz").write_bytes(gzip.compress(f"{CONTACTS}\nc1,K-1\n".encode()))
+    (tmp_path / "rejected" / "other.csv").write_text(f"{CONTACTS}\nc1,K-12\n")
+    with zipfile.ZipFile(tmp_path / "rejected" / "two.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for client in ("K-2", "K-1"):
+            archive.writestr(f"calls{client[-1]}.csv", contacts(f"c1,{client},2025-02-01,no"))
+    assert {path.name for path in built.forget("K-1")} == {"a.csv", "ragged.csv.gz", "two.zip"}
