@@ -4,6 +4,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import skops.io
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist, pdist, squareform
@@ -56,7 +57,7 @@ def test_a_stored_segmenter_prepares_untyped_rows():
 @pytest.mark.parametrize("stored", [b"not a zip", skops.io.dumps(Settings()), skops.io.dumps([1])], ids=range(3))
 def test_other_bytes_are_not_taken_for_a_segmenter(stored):
     with pytest.raises(DataError, match="Cluster again"):
-        Segmenter.from_bytes(stored)
+        Segmenter.from_bytes(f"{sklearn.__version__}\n".encode() + stored)
 
 
 def test_the_distance_suits_each_kind_of_column():
