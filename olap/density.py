@@ -1,4 +1,4 @@
-"""Whether to count distinct members from the facts with a bit for each, which beats hashing when groups are few."""
+"""Estimates from cuboids of how many groups a query has, which decide the quickest way to answer it."""
 
 from math import prod
 from typing import Any
@@ -13,6 +13,7 @@ from warehouse.sql import ident
 _BYTES_PER_ROW = 16  # beyond this, clearing and merging the groups' bits takes as long as hashing would
 _MOST_BYTES = 64 * 2**20
 _MOST_KEYS = 2_000
+_FEW_ROWS = 300
 
 
 def highest_if_dense(snapshot: Snapshot, fact: Fact, counted: str, query: Query) -> int | None:
@@ -34,6 +35,13 @@ def highest_if_dense(snapshot: Snapshot, fact: Fact, counted: str, query: Query)
     sql = f"SELECT max({ident(counted)}) FROM {fact.table}"
     highest: int | None = snapshot.cached(("highest", fact.name, counted), lambda: scalar(snapshot.con, sql))
     return highest if highest and groups * highest / 8 <= min(rows * _BYTES_PER_ROW, _MOST_BYTES) else None
+
+
+def may_be_long(snapshot: Snapshot, query: Query) -> bool:
+    """Whether the answer could have more than a few hundred rows."""
+    facts = snapshot.model.cube(query.cube).facts.values()
+    fact = next((fact for fact in facts if fact.fields.keys() >= set(query.levels)), None)
+    return fact is None or prod(len(_rows_by_key(snapshot, fact, n)) or _MOST_KEYS for n in query.levels) > _FEW_ROWS
 
 
 def _rows_by_key(snapshot: Snapshot, fact: Fact, level: str) -> dict[Any, int]:

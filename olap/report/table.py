@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
+from olap.density import may_be_long
+from olap.engine import run_in_order
 from olap.query import Keys
 from olap.report import selection
 from olap.report.derived import column_values
@@ -16,6 +19,7 @@ from olap.report.outputs import FUNCTIONS, OVER_TIME, Output, measures_read, out
 from olap.report.selection import LevelOrder, Order, ValueColumn
 from olap.request import Request
 from warehouse.errors import QueryError, suggest
+from warehouse.model import UNKNOWN
 from warehouse.model.cubes import snake_case
 from warehouse.snapshot import Snapshot
 from warehouse.table import Column, Table
@@ -51,6 +55,8 @@ class Report:
 
     def table(self, for_chart: bool = False) -> Table:
         layout, figures = self.layout, self.figures
+        if not for_chart and self._is_plain() and may_be_long(layout.snapshot, figures.query):
+            return self._plain_table()
         members = self._pivoted_members()
         own = headings(layout, layout.rows)
         columns = self._value_columns(members)
@@ -73,6 +79,31 @@ class Report:
             filled.append((Column("subtotal", role="subtotal", type="BOOLEAN"), list(map(layout.is_subtotal, rows))))
         cells = list(zip(*(cells for _, cells in filled), strict=True))
         return Table(tuple(column for column, _ in filled), cells, tuple(dict.fromkeys(figures.notes)))
+
+    def _is_plain(self) -> bool:
+        """Whether the report is just the query's rows, which DuckDB sorts many times faster than Python can."""
+        layout, request = self.layout, self.layout.request
+        shaped = request.pivot or request.rollup or request.having or request.sort or request.top or layout.is_child
+        special = (own.column.order or own.column.label or own.hierarchy.parent for own in layout.rows)
+        if shaped or request.limit is not None or any(special) or any(output.function for output in self.outputs):
+            return False
+        return bool(layout.rows) and layout.depths == (len(layout.rows),)
+
+    def _plain_table(self) -> Table:
+        layout, notes = self.layout, self.figures.notes
+        rows = run_in_order(layout.snapshot, self.figures.query)
+        if not rows:
+            notes.append(self._why_empty())
+        columns = [heading.columns([], "")[0][0] for heading in headings(layout, layout.rows)]
+        for place, level in enumerate(layout.rows):
+            if not level.column.unknown and None in map(itemgetter(place), rows):
+                rows = [(*row[:place], UNKNOWN, *row[place + 1 :]) if row[place] is None else row for row in rows]
+        for place, (column, value) in enumerate(self._value_columns([]), len(layout.rows)):
+            columns.append(_typed(column, value.output, [row[place] for row in rows[:1]])[0])
+        return Table(tuple(columns), rows, tuple(dict.fromkeys(notes)))
+
+    def _why_empty(self) -> str:
+        return "No facts pass the filters." if conditions_of(self.layout.request) else "There are no facts."
 
     def _pivoted_members(self) -> list[Keys]:
         layout, figures = self.layout, self.figures
@@ -114,7 +145,7 @@ class Report:
         if 0 in layout.depths:
             found.add(())
         if layout.rows and not any(found):
-            figures.notes.append("No facts pass the filters." if conditions_of(request) else "There are no facts.")
+            figures.notes.append(self._why_empty())
         rows = every_row = in_order(own, layout.shown(found))
         if self.thresholds:
             tested = {each.column: self._value_column(each.column, columns, []) for each in self.thresholds}

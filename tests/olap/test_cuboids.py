@@ -223,3 +223,10 @@ def test_a_model_with_more_levels_than_a_mask_has_bits(tmp_path):
     opened = build(tmp_path, model, events=as_csv(",".join(names), rows))
     assert stock_of(opened, "event").cuboids
     assert problems(opened) == []
+
+
+@pytest.mark.parametrize("levels", [("day", "age_band"), ("year", "weekday", "job", "month_of_year")])
+def test_a_long_answer_is_sorted_like_any_other(feed_mart, bank_mart, levels):
+    for opened in (feed_mart, bank_mart):
+        query = opened.cube().by(*levels)
+        assert query.table == query.limit(10**9).table
