@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -20,6 +21,9 @@ from warehouse.database import Connection, connect, interruptible, is_utf8, scal
 from warehouse.errors import MartError
 from warehouse.model import Settings
 from warehouse.sql import literal
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 DATABASE = "mart.duckdb"
 UNDOABLE = ("load", "undo")
@@ -47,6 +51,7 @@ class Generations:
         self.link = folder / DATABASE
         self.home = folder / ".mart"
         self._root = self.home / "generations"
+        self._copy_synced: Future[None] | None = None
         self._pending = self.home / "link"
 
     def published(self) -> Path | None:
@@ -141,7 +146,9 @@ class Generations:
 
     @contextmanager
     def _workshop(self, settings: Settings, base: Path | None) -> Iterator[tuple[Connection, Path]]:
-        folder = self.home / "draft"
+        from concurrent.futures import ThreadPoolExecutor
+
+        folder, self._copy_synced = self.home / "draft", None
         if "?" in str(folder) or not is_utf8(folder):
             raise MartError(
                 f"DuckDB cannot write under a path that has a '?' or is not UTF-8. Rename or move {self.link.parent}."
@@ -152,11 +159,13 @@ class Generations:
             (folder / "scratch").mkdir()
             if base:
                 shutil.copyfile(base, folder / DATABASE)
-            # A draft is thrown away after a crash, so it needs neither syncing nor checkpoints until it is sealed.
-            with (
-                interruptible(),
-                connect(folder / DATABASE, fsync_mode="none", checkpoint_threshold="1TB", **settings.engine) as con,
-            ):
+                # The copy goes to disk while the change is worked out.
+                self._copy_synced = ThreadPoolExecutor(1).submit(_sync, folder / DATABASE)
+            # A draft is thrown away after a crash, so it needs no log, syncing or checkpoint until it is sealed.
+            relaxed = {"fsync_mode": "none", "checkpoint_threshold": "1TB", "temp_directory": str(folder / "spill")}
+            with interruptible(), connect(**relaxed, **settings.engine) as con:
+                file = literal(str(folder / DATABASE))
+                con.execute(f"ATTACH {file} AS mart (RECOVERY_MODE 'no_wal_writes'); USE mart")
                 yield con, folder
         except (OSError, duckdb.Error) as error:
             if os.strerror(errno.ENOSPC) not in str(error):
@@ -174,10 +183,12 @@ class Generations:
             file = folder / "compact.duckdb"
             con.execute(f"ATTACH {literal(str(file))} AS compact; COPY FROM DATABASE mart TO compact")
             con.execute("DETACH compact")
-        con.execute("CHECKPOINT")
+        con.execute("CHECKPOINT mart")
         con.close()
         if file.with_name(file.name + ".wal").exists():
             raise MartError("The new generation could not be written out. Check the free space on the disk.")
+        if self._copy_synced:
+            self._copy_synced.result()
         _sync(file)
         target.parent.mkdir(parents=True, exist_ok=True)
         for path in (self.home, self._root, target.parent, file):

@@ -3,22 +3,27 @@
 import os
 import shutil
 import stat
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from itertools import count
 from pathlib import Path
 
-from etl.options import LoadReport
-from etl.readers import list_files
+from etl.matching import match_file
+from etl.options import LoadOptions, LoadReport
+from etl.readers import list_files, normal_header
 from mart.loading import load
 from mart.store import Store
+from warehouse.database import connect
 from warehouse.errors import DataError, ModelError
 from warehouse.generations import Locked, protect
+from warehouse.model import Model
 
 INBOX, ARCHIVE, REJECTED = "inbox", "archive", "rejected"
+_REASON = ".reason.txt"
 
 Version = tuple[int, int, int] | None
 
@@ -57,10 +62,25 @@ def load_inbox(store: Store, intake: Intake, quiet_seconds: float, group: str | 
         elif not isinstance(outcome, DataError):
             intake.failed[batch[0]] = outcome
         elif moved := put_away(batch[0], REJECTED):
-            reason = moved.with_name(f"{moved.name}.reason.txt")
+            reason = moved.with_name(moved.name + _REASON)
             reason.write_text(f"{outcome}\n", encoding="utf-8", errors="backslashreplace")
             protect(reason, group)
             intake.rejected[moved] = str(outcome)
+
+
+def unloaded_lists(store: Store, model: Model) -> list[Path]:
+    """The files, set aside or still in the inbox, that are meant for a list such as the opt-outs."""
+
+    def is_list(path: Path) -> bool:
+        with connect() as con, tempfile.TemporaryDirectory(dir=store.generations.home) as scratch:
+            try:
+                matches = match_file(con, model, path, LoadOptions(datetime.now()), Path(scratch))
+            except DataError:
+                return any(normal_header(name) in normal_header(path.name) for name in model.lists)
+        return any(table.name in model.lists for match in matches for table in match.source.into)
+
+    folders = [folder for name in (INBOX, REJECTED) if model.lists and (folder := store.folder / name).is_dir()]
+    return [path for path in list_files(folders)[0] if not path.name.endswith(_REASON) and is_list(path)]
 
 
 def private_folder(path: Path, group: str | None) -> Path:

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from mart.loading import load
 from mart.mining import opened
 from mart.mining.segments import assign_new_members
-from mart.nightly.inbox import Intake, load_inbox, private_folder
+from mart.nightly.inbox import Intake, load_inbox, private_folder, unloaded_lists
 from mart.nightly.report import write_report
 from mart.nightly.runs import Run, logged_run
 from mart.output.files import replacing, save
@@ -187,6 +187,11 @@ class _Night:
         self.run.model = next(reversed(champion_ids(snapshot)), None)
         if self.run.model is None or setup.member is None:
             return
+        if waiting := unloaded_lists(self.store, self.model):
+            raise MartError(
+                f"{waiting[0]} has not been loaded, so a list could name people who have opted out. "
+                "Mend it and move it to the inbox, or delete it."
+            )
         outbox = self.store.folder / OUTBOX
         rows, listed = score(self.store)
         dated = outbox / f"call_list_{listed.day}.csv"

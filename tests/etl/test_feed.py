@@ -192,6 +192,11 @@ def test_rejects_are_set_aside_and_the_counts_add_up(tmp_path):
     ]
 
 
+def test_an_opt_out_is_never_set_aside(tmp_path):
+    [path] = write(tmp_path, stop="client_id,opted_out_at\n1,2025-01-02\n2,last week")
+    assert "no row of a list" in run("-C", tmp_path, "load", path, "--max-rejects", 5, code=1).stderr
+
+
 RULES = """
 [facts.sale]
 key = "id"

@@ -188,3 +188,14 @@ def test_the_systemd_units_are_valid(awkward, tmp_path):
     assert 'it\'s 100%% \\"$$HOME\\" é" nightly' in service.read_text()
     checked = subprocess.run(["systemd-analyze", "verify", service, timer], capture_output=True, text=True)
     assert checked.returncode == 0, checked.stderr
+
+
+def test_no_list_is_written_while_opt_outs_wait(tmp_path):
+    deliver(tmp_path, *write_sample(tmp_path / "feed", 500, 3000))
+    deliver(tmp_path, *write(tmp_path / "feed", stop="client_id,opted_out_at\nC00000001,soon"))
+    for _ in range(2):
+        assert "could name people who have opted out" in nightly(tmp_path, code=1)
+        assert not (tmp_path / "outbox" / "call_list.csv").exists()
+    next((tmp_path / "rejected").rglob("stop.csv")).unlink()
+    nightly(tmp_path)
+    assert (tmp_path / "outbox" / "call_list.csv").exists()

@@ -58,7 +58,7 @@ def test_a_kill_at_any_step_leaves_the_old_mart_or_the_new_and_readers_unharmed(
     steps = [
         "draft",
         "draft/mart.duckdb",
-        "draft/mart.duckdb.wal",
+        "draft/scratch",
         "generations/000002",
         "generations/000002/mart.duckdb",
     ]
