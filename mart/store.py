@@ -111,7 +111,9 @@ class Store:
         if path is None:
             raise MartError(f"The mart in {self.folder} has no data yet. Load some with `mart load FILE`.")
         try:
-            return Snapshot.open(path, model)
+            home = self.generations.home
+            spill = home / f"spill-{os.urandom(6).hex()}" if os.access(home, os.W_OK) else None
+            return Snapshot.open(path, model, spill)
         except duckdb.IOException as error:
             others = [number for number in self.generations.kept() if self.generations.path(number) != path]
             remedy = f"go back with `{self.generations.relinking(others[-1])}`" if others else "restore a backup"

@@ -29,9 +29,10 @@ class Snapshot:
         self.model = segments.with_segments(declared, segments.saved_in(self.state))
 
     @classmethod
-    def open(cls, path: Path, model: Model | None = None) -> "Snapshot":
+    def open(cls, path: Path, model: Model | None = None, spill: Path | None = None) -> "Snapshot":
+        """A query too large for memory writes to `spill`. DuckDB's own choice would be the current folder."""
         # Attached to a private instance, so that the same process can open the file with settings of its own.
-        con = connect(**(model.settings.engine if model else {}))
+        con = connect(temp_directory=str(spill or ""), **(model.settings.engine if model else {}))
         con.execute(f"ATTACH {literal(str(path))} AS mart (READ_ONLY); USE mart")
         return cls(con, model)
 

@@ -18,8 +18,8 @@ _TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|total g[e
 def normal_header(text: str) -> str:
     """The key that headers are compared by.
 
-    >>> normal_header("Emp.Var.Rate"), normal_header("p days"), normal_header("Profissão")
-    ('empvarrate', 'pdays', 'profissao')
+    >>> normal_header("Emp.Var.Rate"), normal_header("Client ID"), normal_header("Profissão")
+    ('empvarrate', 'clientid', 'profissao')
     """
     return "".join(char for char in unicodedata.normalize("NFKD", text).casefold() if char.isalnum())
 
