@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from etl.keying import Keying, identity_columns
 from warehouse import calendar
+from warehouse.catalogue import forgotten_sql
 from warehouse.database import Connection, scalar
 from warehouse.model import Dimension, Fact, Model
 from warehouse.sql import ident, idents, literal
@@ -79,8 +80,7 @@ def _fact_checks(fact: Fact) -> Iterator[Check]:
     fresh = Keying(fact, rows, by_number=True, extra=tuple(f"held {name}" for name in names), spell_profile=True).sql()
     wrong = " OR ".join(f"{ident(name)} IS DISTINCT FROM {ident('held ' + name)}" for name in names)
     known = [
-        f" AND coalesce({reference.member_no}, -1) NOT IN (SELECT coalesce(member_no, 0) FROM meta.forgotten "
-        f"WHERE dimension = {literal(reference.dimension.name)})"
+        f" AND coalesce({reference.member_no}, -1) NOT IN ({forgotten_sql(reference.dimension.name)})"
         for reference in fact.references
     ]
     yield "rows point at a wrong or missing version or profile", f"FROM {fresh} WHERE ({wrong}){''.join(known)}"

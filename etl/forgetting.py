@@ -193,9 +193,7 @@ def screen(con: Connection, model: Model, delivery: Delivery, staged: Staged, no
 
 def without_forgotten(con: Connection, dimension: Dimension, staged: Staged) -> Staged:
     """The screened rows that describe members who may still be described."""
-    numbers = fetch(
-        con, f"SELECT coalesce(member_no, 0) FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
-    )
+    numbers = fetch(con, catalogue.forgotten_sql(dimension.name))
     if not numbers:
         return staged
     each = f"unnest([{literals(n for (n,) in numbers)}])"

@@ -2,6 +2,7 @@
 
 from etl.facts import FactWriter
 from etl.ledger import Delivery, files_sql, made_up_sql
+from warehouse import calendar
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError
 from warehouse.model import Dimension, Fact, Model
@@ -50,7 +51,7 @@ def _may_overlap(con: Connection, fact: Fact, new: str, old: str) -> bool:
         return False
     if fact.time:
         # A row with only a month could be on any of its days, and one with no year on any day at all.
-        dated = "date_key % 100 BETWEEN 1 AND 31"
+        dated = calendar.has_day_sql("date_key")
         first = f"min(CASE WHEN date_key < 10000 THEN 0 WHEN {dated} THEN date_key ELSE date_key // 100 * 100 END)"
         month_end = "date_key // 100 * 100 + 99"
         last = f"max(CASE WHEN date_key < 10000 THEN 99999999 WHEN {dated} THEN date_key ELSE {month_end} END)"

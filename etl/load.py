@@ -99,7 +99,7 @@ class Load:
     def _stage(self, delivery: Delivery) -> Staged:
         self._options.progress(f"Reading {delivery.path.name}")
         allowance = self._options.max_rejects - sum(file.set_aside for file in self.report.files)
-        if any(isinstance(table, MemberList) for table in delivery.match.source.into):
+        if delivery.match.source.feeds_list:
             allowance = 0  # an opt-out that was set aside would not be honoured
         staged = Stager(self._con, delivery, self._model.timezone, self.report.notes).stage(allowance)
         if count := delivery.report.set_aside:

@@ -10,6 +10,7 @@ from etl.history.versions import add_placeholders, derive_versions
 from etl.keying import Keying, own_columns
 from etl.losses import carried, lasting_keys, refuse_losses, same_key, successor
 from warehouse import calendar, schema
+from warehouse.catalogue import forgotten_sql
 from warehouse.database import Connection
 from warehouse.model import Column, Dimension, Fact, Field, MemberList, Model, Stored
 from warehouse.sql import ident, idents, literal
@@ -138,8 +139,7 @@ def _refill_fact(con: Connection, old: Fact, new: Fact) -> None:
         if name not in kept_keys
     ]
     # What was derived from a forgotten member's private attributes cannot be derived again.
-    numbers = "SELECT member_no FROM meta.forgotten WHERE dimension = "
-    forgotten = " OR ".join(f"{r.member_no} IN ({numbers}{literal(r.dimension.name)})" for r in old.references)
+    forgotten = " OR ".join(f"{r.member_no} IN ({forgotten_sql(r.dimension.name)})" for r in old.references)
     formulas = {(column.name, column.sql, column.type) for column in new.derived if forgotten}
     same = [f.column for f in _derived_fields(old) if (f.name, f.column.sql, f.column.type) in formulas]
     frozen = {column.name: f"{column.name} frozen" for column in same}

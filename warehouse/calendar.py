@@ -61,9 +61,13 @@ def key_sql(time: str, grain: str = "day") -> str:
     return f"CAST(coalesce(year({start}) * 10000 + month({start}) * 100{day}, 0) AS INTEGER)"
 
 
+def has_day_sql(key: str) -> str:
+    return f"{key} % 100 BETWEEN 1 AND 31"
+
+
 def start_sql(key: str) -> str:
     """The first moment that a date key could stand for, or NULL without a year."""
-    day = f"CASE WHEN {key} % 100 BETWEEN 1 AND 31 THEN {key} % 100 ELSE 1 END"
+    day = f"CASE WHEN {has_day_sql(key)} THEN {key} % 100 ELSE 1 END"
     return f"CASE WHEN {key} >= 10000 THEN CAST(make_date({key} // 10000, {key} // 100 % 100, {day}) AS TIMESTAMP) END"
 
 

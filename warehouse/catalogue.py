@@ -89,6 +89,11 @@ def put(con: Connection, key: str, value: Any) -> None:
     con.execute(f"DELETE FROM meta.state WHERE key = {literal(key)}; INSERT INTO meta.state VALUES ({row})")
 
 
+def forgotten_sql(dimension: str) -> str:
+    """A SELECT of the forgotten members' numbers. One that never had a number is 0, so that NOT IN is safe."""
+    return f"SELECT coalesce(member_no, 0) FROM meta.forgotten WHERE dimension = {literal(dimension)}"
+
+
 def read_log(con: Connection) -> list[LogEntry]:
     return [LogEntry(*row) for row in fetch(con, "SELECT * FROM meta.log ORDER BY generation")]
 

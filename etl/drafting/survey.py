@@ -50,10 +50,6 @@ class Survey:
     """The positions, from 1, of columns that have values and no header."""
     date_order: str | None
 
-    def are_unique(self, *columns: Seen) -> bool:
-        listed = ", ".join(column.sql for column in columns)
-        return bool(scalar(self.con, f"SELECT count(DISTINCT row({listed})) FROM {self.table}") == self.rows)
-
     def determined_by(self, key: Seen, columns: list[Seen]) -> list[Seen]:
         """The columns that have one value for each value of `key`."""
         if not columns:

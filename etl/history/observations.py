@@ -2,6 +2,7 @@
 
 from etl.ledger import Delivery, files_sql, made_up_sql
 from etl.staging import Staged
+from warehouse.catalogue import forgotten_sql
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError
 from warehouse.model import Dimension
@@ -121,7 +122,7 @@ class Observer:
             ) GROUP BY _no;
             INSERT INTO {self.touched} SELECT _no FROM open_members WHERE is_absent""")
         # No export can list the forgotten, or the members inferred from files without ids.
-        unlisted = f"SELECT coalesce(member_no, 0) FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
+        unlisted = forgotten_sql(dimension.name)
         keyless = f"SELECT file_id FROM {files_sql(dimension.name)} WHERE is_keyless"
         if file_ids := [file_id for (file_id,) in fetch(self.con, keyless)]:
             unlisted += f" UNION ALL SELECT _no FROM {self.members} WHERE {made_up_sql(dimension.key[0], file_ids)}"

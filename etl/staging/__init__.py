@@ -177,7 +177,7 @@ class Stager:
         rows = f"(SELECT rowid AS _row, _state = {_BAD} AS _is_bad, * FROM {self._table})"
         if source.calendar and fact:
             start = calendar.start_sql("date_key")
-            time = f"CASE WHEN date_key % 100 BETWEEN 1 AND 31 THEN {start} END AS {ident(str(fact.time))}"
+            time = f"CASE WHEN {calendar.has_day_sql('date_key')} THEN {start} END AS {ident(str(fact.time))}"
             rows = f"(SELECT *, {start} AS period_start, {time} FROM {date_rows(con, delivery, rows, self._notes)})"
         ids = self._made_up_ids()
         if self._is_rebuilt:

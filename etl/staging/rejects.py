@@ -5,7 +5,6 @@ from etl.staging.rules import Reading, blank_row_sql, parsed_sql
 from etl.values.parsing import as_text
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError
-from warehouse.model import MemberList
 from warehouse.sql import literal
 
 _OFFENDERS_SHOWN = 8
@@ -79,7 +78,7 @@ def _refusal(con: Connection, delivery: Delivery, count: int) -> str:
         text.append("In all: " + "; ".join(f"{n:,} where {header} {reason}" for n, header, reason in kinds) + ".")
     limit = delivery.options.max_rejects
     over = f" (more than the {limit:,} allowed)" if limit else ""
-    is_list = any(isinstance(table, MemberList) for table in delivery.match.source.into)
+    is_list = delivery.match.source.feeds_list
     remedy = (
         ": no row of a list is ever set aside" if is_list else f", or set bad rows aside with --max-rejects N{over}"
     )

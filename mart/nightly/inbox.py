@@ -77,7 +77,7 @@ def unloaded_lists(store: Store, model: Model) -> list[Path]:
                 matches = match_file(con, model, path, LoadOptions(datetime.now()), Path(scratch))
             except DataError:
                 return any(normal_header(name) in normal_header(path.name) for name in model.lists)
-        return any(table.name in model.lists for match in matches for table in match.source.into)
+        return any(match.source.feeds_list for match in matches)
 
     folders = [folder for name in (INBOX, REJECTED) if model.lists and (folder := store.folder / name).is_dir()]
     return [path for path in list_files(folders)[0] if not path.name.endswith(_REASON) and is_list(path)]

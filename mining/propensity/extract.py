@@ -7,6 +7,7 @@ from mining.propensity import history
 from mining.propensity.history import contact_time
 from mining.propensity.setup import Setup, with_inputs
 from warehouse import star
+from warehouse.catalogue import forgotten_sql
 from warehouse.database import scalar
 from warehouse.model import Field, Reference
 from warehouse.snapshot import Snapshot
@@ -82,7 +83,7 @@ def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date
 def is_current_sql(member: Reference) -> str:
     """Whether the dimension's row `d` is a member who is described, open and not forgotten."""
     dimension = member.dimension
-    forgotten = f"SELECT coalesce(member_no, -1) FROM meta.forgotten WHERE dimension = {literal(dimension.name)}"
+    forgotten = forgotten_sql(dimension.name)
     return f"d.is_current AND NOT d.is_placeholder AND d.{dimension.member_no} NOT IN ({forgotten})"
 
 

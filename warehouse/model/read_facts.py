@@ -143,13 +143,17 @@ def _reference_fields(reference: Reference) -> Iterator[Field]:
         elif column.scd == 4:
             yield Field(column, "fact", attribute.name, reference)
         else:
-            profiled = column.scd == 2 and column.level and column.type in ("category", "flag", "boolean")
+            profiled = column.scd == 2 and _suits_profile(column)
             yield Field(column, "profile" if profiled else "dimension", attribute.name, reference)
     for hierarchy in dimension.hierarchies:
         if hierarchy.parent and not reference.bridge:
             key = dimension.columns[dimension.key[0]]
             column = replace(key, name=hierarchy.name, level=True, caption=key.caption)
             yield Field(prefixed_column(column, prefix), "tree", hierarchy.name, reference)
+
+
+def _suits_profile(column: Column) -> bool:
+    return column.level and column.type in ("category", "flag", "boolean")
 
 
 def _derived_field(section: Section, column: Column, fields: Mapping[str, Field], time: str | None) -> Field:
@@ -162,5 +166,5 @@ def _derived_field(section: Section, column: Column, fields: Mapping[str, Field]
     reference = next(iter(references.values())) if len(references) == 1 else None
     if reference is None:
         return Field(column, "fact", column.name)
-    home = "profile" if column.level and column.type in ("category", "flag", "boolean") else "fact"
+    home = "profile" if _suits_profile(column) else "fact"
     return Field(replace(column, scd=2), home, column.name, reference)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from typing import Any
 
 from warehouse.errors import ModelError
 from warehouse.model.section import Section
-from warehouse.model.tables import Column, Dimension, Fact, Stored
+from warehouse.model.tables import Column, Dimension, Fact, MemberList, Stored
 
 REPEAT_POLICIES = ("refuse", "append", "replace")
 _READ_OPTIONS = {
@@ -80,6 +80,10 @@ class Source:
     @property
     def dimensions(self) -> list[Dimension]:
         return [table for table in self.into if isinstance(table, Dimension)]
+
+    @property
+    def feeds_list(self) -> bool:
+        return any(isinstance(table, MemberList) for table in self.into)
 
     @property
     def targets(self) -> dict[str, Column]:
