@@ -1,20 +1,31 @@
-"""Timing and reporting for every benchmark. It imports nothing heavy: a child inherits its parent's peak memory."""
+"""Options, inputs, timing and reporting for every part of run.py.
 
+A part is a script that takes the options of `part_parser`, prints Markdown, and calls `record` for each comparison.
+This module imports nothing heavy: a child inherits its parent's peak memory.
+"""
+
+import argparse
+import json
 import os
 import platform
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import venv
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "benchmarks" / "peers"
 MART = (sys.executable, "-m", "mart")
+RATIOS_VARIABLE = "MART_BENCH_RATIOS"
+SIZES = {"small": (20_000, 200_000), "large": (1_000_000, 10_000_000)}
+"""The clients and contacts of the shared feeds."""
 
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
@@ -23,6 +34,45 @@ class Usage(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mb: float
+
+
+class Ratio(NamedTuple):
+    case: str
+    seconds: float
+    baseline: str
+    baseline_seconds: float
+    at_most: float | None
+
+    @property
+    def value(self) -> float:
+        return self.seconds / self.baseline_seconds
+
+
+def part_parser(description: str | None) -> argparse.ArgumentParser:
+    """The options that run.py passes to every part. A part may add its own, with defaults."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add = parser.add_argument
+    add("--size", choices=SIZES, default="large", help="small is a quick trial; the targets are for large")
+    add("--seed", type=int, default=0, help="for generated data and random queries")
+    add("--folder", type=_made, default=str(Path(tempfile.gettempdir()) / "bench"), help="keeps the generated inputs")
+    add("--data", type=Path, default=ROOT.parent / "shared" / "data", help="holds the public bank/ and foodmart/")
+    add("--mart", type=Path, help="a mart of generated feeds to read, in place of building one")
+    return parser
+
+
+def _made(folder: str) -> Path:
+    path = Path(folder).absolute()
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def record(case: str, seconds: float, baseline: str, baseline_seconds: float, at_most: float | None = None) -> float:
+    """Our time over the baseline's, noted for run.py's closing list. `at_most` is that ratio's target, if any."""
+    ratio = Ratio(case, seconds, baseline, baseline_seconds, at_most)
+    if path := os.environ.get(RATIOS_VARIABLE):
+        with Path(path).open("a") as file:
+            print(json.dumps(ratio), file=file)
+    return ratio.value
 
 
 def time_process(command: Sequence[object], env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Usage:
@@ -66,6 +116,32 @@ def sample_files(folder: Path, *options: object) -> list[Path]:
         time_process([*MART, "sample", draft, "--overwrite", *options])
         draft.rename(feeds)
     return sorted(feeds.glob("*.csv"))
+
+
+def shared_nights(options: argparse.Namespace) -> list[tuple[Path, Path]]:
+    """The clients and contacts of a first night of the size asked for, and of the night after it."""
+    clients, contacts = SIZES[options.size]
+    nightly = contacts // 100
+    sizes = ("--clients", clients, "--contacts", contacts + nightly, "--nights", 2, "--nightly-contacts", nightly)
+    files = sample_files(options.folder, *sizes, "--seed", options.seed)
+    return list(zip(files[:2], files[2:], strict=True))
+
+
+def shared_mart(options: argparse.Namespace) -> Path:
+    """A mart that holds the first of `shared_nights`, built once for all parts. Change only a `copy_of` it."""
+    folder = options.mart or options.folder / f"mart_{options.size}_seed_{options.seed}"
+    if not (folder / "mart.duckdb").exists():
+        first_night = shared_nights(options)[0]
+        progress(f"Loading {folder}")
+        folder.mkdir(exist_ok=True)
+        time_process([*MART, "-C", folder, "load", *first_night])
+    return folder
+
+
+@contextmanager
+def copy_of(mart: Path, options: argparse.Namespace) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
+        yield shutil.copytree(mart, Path(scratch) / "mart", symlinks=True)
 
 
 def peer_python(name: str) -> Path:
