@@ -51,7 +51,7 @@ class CallCentre:
         reach = self.clients["reach"].astype(float)
         if drifted:
             reach *= np.where(self.clients["housing"], 3, 1)
-        bounds = np.cumsum(reach)
+        bounds, interest = np.cumsum(reach, out=reach), self.clients.interest()
         held: list[Batch] = []
         held_rows = 0
         for day, count in schedule:
@@ -59,7 +59,8 @@ class CallCentre:
             for shift in range(shifts):
                 size = (count + shift) // shifts
                 seconds = (shift + np.sort(self.rng.random(size))) * _OPEN_SECONDS / shifts
-                held.append(self._call(self._pick(bounds, size), day, seconds.astype(np.int64), drifted))
+                who = self._pick(bounds, size)
+                held.append(self._call(who, interest[who], day, seconds.astype(np.int64), drifted))
                 held_rows += size
                 if held_rows >= rows:
                     yield _frame(held)
@@ -72,16 +73,17 @@ class CallCentre:
         points = (np.arange(count) + self.rng.random()) * (bounds[-1] / count)
         return self.rng.permutation(np.searchsorted(bounds[:-1], points))
 
-    def _call(self, who: np.ndarray, day: int, seconds: np.ndarray, drifted: bool) -> Batch:
+    def _call(self, who: np.ndarray, interest: np.ndarray, day: int, seconds: np.ndarray, drifted: bool) -> Batch:
         rng, clients, count = self.rng, self.clients, len(who)
         previous = clients["times_called"][who]
         outcome = np.where(previous > 0, 1 + clients["last_subscribed"][who], 0)
-        landline = np.where(clients.age(who, day) >= 60, 0.3, 0.07) + 0.25 * drifted
+        age = clients.age(who, day)
+        landline = np.where(age >= 60, 0.3, 0.07) + 0.25 * drifted
         channel = np.where(rng.random(count) < 0.12, 2, rng.random(count) < landline)
         product = choose(rng, _PRODUCT_SHARE, count)
         agent = choose(rng, _AGENT_SHARE, count)
         attempts = rng.geometric(0.4, count)
-        known = clients.interest(who, day) + _OUTCOME_EFFECT[outcome]
+        known = interest + 0.6 * (age >= 60) + 0.3 * (age < 30) + _OUTCOME_EFFECT[outcome]
         setting = _CHANNEL_EFFECT[channel] + _PRODUCT_EFFECT[product] + self.agent_skill[agent]
         log_odds = _BASE_LOG_ODDS + (-known if drifted else known) + setting + _MONTH_EFFECT[_month(day)]
         subscribed = rng.logistic(size=count) < log_odds - 0.06 * (attempts - 1)

@@ -79,15 +79,13 @@ class Clients:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.columns[name]
 
-    def age(self, who: np.ndarray | slice, day: int) -> np.ndarray:
+    def age(self, who: np.ndarray, day: int) -> np.ndarray:
         return (day - self["birth_day"][who]) / YEAR_DAYS
 
-    def interest(self, who: np.ndarray, day: int) -> np.ndarray:
-        """What these clients' attributes add to the log odds of subscribing."""
-        age = self.age(who, day)
-        wealth = 0.14 * (np.log1p(np.maximum(self["balance"][who], 0) / 100) - 1.8)
-        members = sum(effects[self[name][who]] for name, effects in _EFFECTS.items())
-        return members + wealth + 0.6 * (age >= 60) + 0.3 * (age < 30)
+    def interest(self) -> np.ndarray:
+        """What each client's attributes, age aside, add to the log odds of subscribing."""
+        wealth = 0.14 * (np.log1p(np.maximum(self["balance"], 0) / 100) - 1.8)
+        return sum(effects[self[name]] for name, effects in _EFFECTS.items()) + wealth
 
     def pass_night(self, day: int, changed_share: float) -> None:
         """Change that share of the clients and add a twentieth as many, all before the day's first call."""

@@ -2,7 +2,8 @@
 
 import filecmp
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,7 +34,13 @@ def _one_of(words: str) -> str:
     return f"{literal(words.split())}[1 + name % {len(words.split())}]"
 
 
-_CLIENT_ID = "printf('C%08d', client + 1)"
+def _numbered(prefix: str, column: str, digits: int) -> str:
+    """Counting from 1, with leading zeros, in half the time of printf."""
+    padded = f"substr(({column} + {10**digits + 1})::VARCHAR, 2)"
+    return f"concat({literal(prefix)}, if({column} + 1 < {10**digits}, {padded}, ({column} + 1)::VARCHAR))"
+
+
+_CLIENT_ID = _numbered("C", "client", 8)
 _CLIENT_COLUMNS = {
     "client_id": _CLIENT_ID,
     "updated_at": "make_timestamp(updated * 1000000)",
@@ -42,11 +49,11 @@ _CLIENT_COLUMNS = {
 }
 _OPTIONAL_CLIENT_COLUMNS = {
     "name": f"{_one_of(_GIVEN_NAMES)} || ' ' || {_one_of(_SURNAMES)}",
-    "phone": "printf('+999 %09d', client + 1)",  # no country has this code
+    "phone": _numbered("+999 ", "client", 9),  # no country has this code
 }
 _CONTACTED_AT = "make_timestamp(second * 1000000)"
 _CONTACT_COLUMNS = {
-    "contact_id": "printf('K%09d', contact + 1)",
+    "contact_id": _numbered("K", "contact", 9),
     "client_id": _CLIENT_ID,
     "contacted_at": _CONTACTED_AT,
     **{name: name for name in ("channel", "duration", "campaign", "subscribed")},
@@ -138,14 +145,16 @@ def _nightly_count(contacts: int, nights: int, asked: int | None) -> int:
     return asked
 
 
-def _write_csv(con: Connection, path: Path, columns: dict[str, str], frames: Iterable[pd.DataFrame]) -> None:
+def _write_csv(con: Connection, path: Path, columns: dict[str, str], frames: Iterator[pd.DataFrame]) -> None:
     part = path.with_suffix(".part")
-    with path.open("wb") as file:
+    with path.open("wb") as file, ThreadPoolExecutor(1) as drawer:
         file.write(f"{','.join(columns)}\n".encode())
-        for frame in frames:
+        coming = drawer.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = drawer.submit(next, frames, None)  # drawn while this one is written
             con.from_df(frame).project(", ".join(columns.values())).write_csv(str(part.absolute()), header=False)
             with part.open("rb") as rows:
-                shutil.copyfileobj(rows, file)
+                shutil.copyfileobj(rows, file, 1 << 20)
             part.unlink()
 
 
