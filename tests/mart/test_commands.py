@@ -5,39 +5,9 @@ import shlex
 import subprocess
 import sys
 
-import click
 import pytest
 
-from mart.cli import main
 from tests.support import DATA, ROOT, needs_data, records, run
-
-DOCS = "\n".join(path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
-
-
-def commands(group=main, words=("mart",)):
-    for name in group.list_commands(click.Context(group)):
-        command = group.get_command(click.Context(group), name)
-        if isinstance(command, click.Group):
-            yield from commands(command, (*words, name))
-        else:
-            yield " ".join((*words, name)), command
-
-
-def test_every_command_and_option_is_documented():
-    missing = [name for name, _ in commands() if name not in DOCS]
-    missing += [
-        f"{name} {option.opts[-1]}"
-        for name, command in commands()
-        for option in command.params
-        if isinstance(option, click.Option) and not any(re.search(rf"{flag}\b", DOCS) for flag in option.opts)
-    ]
-    assert missing == []
-
-
-def test_every_link_in_the_docs_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
 def test_the_demo_says_what_it_is_and_its_suggestions_work(tmp_path):

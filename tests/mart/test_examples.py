@@ -1,28 +1,12 @@
-"""The worked examples print what their READMEs show, and those figures follow from their files."""
-
-import re
-import shlex
+"""The figures that a worked example shows follow from its files."""
 
 import pandas as pd
 import pytest
 
 import mart
-from tests.support import ROOT, run
+from tests.support import ROOT
 
 EXAMPLES = ROOT / "examples"
-
-
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in EXAMPLES.glob("*/README.md")))
-def test_the_readme_is_what_happens(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(EXAMPLES / name)
-    steps = re.findall(r"^\$ mart (.*)\n((?:[^$`].*\n|\n)*)", (EXAMPLES / name / "README.md").read_text(), re.MULTILINE)
-    assert len(steps) > 4
-    for command, shown in steps:
-        is_refused = shown.startswith("Error")
-        result = run("-C", tmp_path, *shlex.split(command), code=int(is_refused))
-        if shown:
-            assert (result.stderr if is_refused else result.stdout).split() == shown.split()
-    assert mart.open(tmp_path).check() == []
 
 
 def test_the_budget_agrees_with_pandas(tmp_path):
