@@ -8,6 +8,7 @@ import argparse
 import json
 import os
 import platform
+import re
 import shutil
 import statistics
 import subprocess
@@ -23,6 +24,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "benchmarks" / "peers"
 MART = (sys.executable, "-m", "mart")
+SECRET = "benchmark"
 RATIOS_VARIABLE = "MART_BENCH_RATIOS"
 SIZES = {"small": (20_000, 200_000), "large": (1_000_000, 10_000_000)}
 """The clients and contacts of the shared feeds."""
@@ -75,6 +77,16 @@ def record(case: str, seconds: float, baseline: str, baseline_seconds: float, at
     return ratio.value
 
 
+def compared(case: str, seconds: float, baseline: str, baseline_seconds: float) -> str:
+    """Record a ratio, and give a table's cell for it."""
+    ratio = record(case, seconds, baseline, baseline_seconds)
+    return f"{duration(seconds)} ({ratio:.{1 if ratio >= 0.95 else 2 if ratio >= 0.02 else 3}f})"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds * 1e3:.{1 if seconds < 0.01 else 0}f} ms"
+
+
 def time_process(command: Sequence[object], env: Mapping[str, str] | None = None, cwd: Path | None = None) -> Usage:
     """Run a whole process with `env` added to this one's. If it fails, stop with its output."""
     words = [str(word) for word in command]
@@ -96,15 +108,16 @@ def typical(runs: Iterable[Usage]) -> Usage:
     return Usage(statistics.median(seconds), statistics.median(cpu_seconds), max(peaks))
 
 
+def time_once(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
 def time_call(call: Callable[[], object], repeats: int = 5) -> float:
     """The median seconds of a call in this process, after one run to warm it."""
     call()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(time_once(call) for _ in range(repeats))
 
 
 def sample_files(folder: Path, *options: object) -> list[Path]:
@@ -144,6 +157,21 @@ def copy_of(mart: Path, options: argparse.Namespace) -> Iterator[Path]:
         yield shutil.copytree(mart, Path(scratch) / "mart", symlinks=True)
 
 
+@contextmanager
+def serving(mart: Path) -> Iterator[tuple[int, int]]:
+    """The HTTP and MySQL ports of a server that takes SECRET."""
+    command = [*MART, "-C", mart, "serve", "--port", "0", "--mysql-port", "0"]
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, env=os.environ | {"MART_TOKEN": SECRET}
+    ) as server:
+        try:
+            said = server.stderr.readline() + server.stderr.readline()
+            ports = re.search(r":(\d+)/.*-P (\d+)", said, re.DOTALL) or sys.exit(f"mart serve did not start: {said}")
+            yield int(ports[1]), int(ports[2])
+        finally:
+            server.terminate()
+
+
 def peer_python(name: str) -> Path:
     """The Python of a peer's own environment, installed on first use from peers/NAME.txt."""
     home, requirements = ROOT / ".peers" / name, PEERS / f"{name}.txt"
@@ -163,7 +191,9 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) ->
 
 
 def machine() -> str:
-    return f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    system = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    return f"{os.cpu_count()} cores and {memory:.0f} GB, {system}"
 
 
 def progress(text: str) -> None:
