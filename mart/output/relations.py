@@ -26,19 +26,10 @@ def batches(relation: Relation) -> Iterator[list[Row]]:
         yield rows
 
 
-class _Stream:
-    """Shows DuckDB only the Arrow side of a relation, so that another connection may read it."""
-
-    def __init__(self, relation: Relation) -> None:
-        self.relation = relation
-
-    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self.relation.__arrow_c_stream__(requested_schema)
-
-
 def piped(relation: Relation, con: Connection) -> Relation:
     """The same rows on another connection, readable once."""
-    return con.from_arrow(_Stream(relation))
+    # Given the relation and not its one stream, DuckDB would run the query again each time it wants the columns.
+    return con.from_arrow(relation.__arrow_c_stream__())
 
 
 @contextmanager
