@@ -10,15 +10,17 @@ from etl.drafting.survey import Seen, Survey, words_of
 from etl.ledger import stem_of
 from warehouse import calendar
 from warehouse.database import fetch, scalar
+from warehouse.model.read_columns import LEVEL_TYPES
 from warehouse.model.read_cubes import RESERVED_NAMES
 from warehouse.model.read_dimensions import RESERVED_COLUMNS
+from warehouse.model.read_facts import RESERVED_FACT_COLUMNS
 from warehouse.sql import ident, literal
 
 _MOST_MEMBERS = 1000
 _MOST_CLASSES = 10
 _FEW_ROWS = 50
 _DATE_NAMES = (*calendar.LEVEL_GRAINS, "time", "fiscal")
-_OWN_NAMES = ("file_id", "date_key", "profile_key", "subtotal", "rowid", "period_start")
+_OWN_NAMES = (*RESERVED_FACT_COLUMNS, "subtotal", "period_start")
 
 Keys = dict[str, Any]
 """One table of the model's text."""
@@ -60,7 +62,7 @@ class Design:
         self._dated = self._find_time()
         self._parts = [] if self._dated else self._find_date_parts()
         self._names = Names({*_OWN_NAMES, *(_DATE_NAMES if self._dated or self._parts else ())})
-        self.names = {column: self._name(column, place) for column, place in self._numbered()}
+        self.names = {column: self._name(column, place) for place, column in enumerate(survey.columns, 1)}
         self.computed: dict[str, str] = {}
         self.time = self.names[self._dated] if self._dated else self._compute_time()
         self.grain = "month" if 0 < len(self._parts) < 3 else "day"
@@ -74,10 +76,7 @@ class Design:
 
     def is_level(self, column: Seen) -> bool:
         keys = self.columns[column]
-        return bool(keys.get("level", keys["type"] in ("category", "flag")))
-
-    def _numbered(self) -> list[tuple[Seen, int]]:
-        return [(column, place) for place, column in enumerate(self.survey.columns, 1)]
+        return bool(keys.get("level", keys["type"] in LEVEL_TYPES))
 
     def _fact_name(self) -> str:
         name = "_".join(word for word in words_of(stem_of(self.survey.path)) if word[0].isalpha()) or "records"

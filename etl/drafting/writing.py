@@ -18,7 +18,7 @@ def model_text(design: Design, options: ReadOptions) -> str:
     survey = design.survey
     opening = [
         f"# Drafted from {_value(survey.path.name)} ({survey.rows:,} rows). The choices are guesses: read them over.",
-        "# Edit freely: the next command applies the change, and keeps the history. docs/model.md lists every key.",
+        "# Edit freely: the next command applies the change, and keeps the history. The manual lists every key.",
     ]
     parts = [opening, *(_dimension(design, party) for party in design.parties)]
     parts += [_fact(design), _measures(design), _source(design, options), _mining(design)]
@@ -82,7 +82,9 @@ def _fact(design: Design) -> Iterator[str]:
     if design.time in design.computed:
         yield _line(str(design.time), "date", "computed by the source, below")
     elsewhere = {column for party in design.parties for column in (party.key, *party.attributes)}
-    for column in (column for column in design.survey.columns if column not in elsewhere):
+    own = [column for column in design.survey.columns if column not in elsewhere]
+    # `mart cube` opens on the first level, and the target's rate by the target says nothing.
+    for column in sorted(own, key=lambda column: column is design.target):
         if not design.time and column.words == ["month"]:
             yield "# Grouping by this month alone puts all years together."
         yield _column(design, column)

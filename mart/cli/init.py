@@ -25,7 +25,4 @@ def init(ctx: click.Context, template: str | None, from_file: str | None, **read
     mart = api.init(ctx.obj, template or DEFAULT_TEMPLATE, from_file=from_file, **reading)
     command = shlex.join(["mart", *([] if str(ctx.obj) == "." else ["-C", str(ctx.obj)])])
     note(f"Wrote {mart.folder / MODEL_FILE}. Next: {command} load {shlex.quote(from_file) if from_file else 'FILE'}")
-    if from_file:
-        cube = mart.store.model().cube()
-        level = "month" if "time" in cube.hierarchies and "month" in cube.levels else next(iter(cube.levels))
-        note(f"Then: {command} cube --rollup {level}")
+    note(f"Then: {command} cube")

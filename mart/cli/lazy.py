@@ -26,6 +26,11 @@ class LazyGroup(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args == ["help"]:
+            click.echo(ctx.get_help())
+            ctx.exit()
+        if args[0] == "help":
+            args = [*args[1:], "--help"]
         if args[0] not in self.lazy and not args[0].startswith("-") and not ctx.resilient_parsing:
             from warehouse.errors import suggest
 

@@ -22,7 +22,7 @@ def status(ctx: click.Context) -> Table:
 @prints_table
 @click.pass_context
 def describe(ctx: click.Context, name: str | None) -> Table:
-    """List the cubes' levels and measures. With the NAME of a level, list its members."""
+    """List the cubes' levels and measures, and their other columns for SQL. With a level's NAME, list its members."""
     return open_mart(ctx).describe(name).table
 
 

@@ -40,6 +40,34 @@ def test_describe_lists_members_and_suggests_names(feed_mart):
     assert "Did you mean 'job'" in run("-C", feed_mart.folder, "describe", "jobs", code=1).stderr
 
 
+def test_describe_names_every_column_of_the_view(feed_mart):
+    rows = records("-C", feed_mart.folder, "describe")
+    in_view = feed_mart.sql("select * from contacts limit 0").columns
+    assert sorted(row["name"] for row in rows if row["kind"] != "measure") == sorted(in_view)
+    [duration] = records("-C", feed_mart.folder, "describe", "duration")
+    assert duration["detail"] == "The length of the call in seconds; integer"
+
+
+@pytest.mark.parametrize(
+    ("typed", "code", "answer"),
+    [
+        ("cube month", 1, "write --by month"),
+        ("cube clients", 1, "write -m clients"),
+        ("cube --where job=student", 2, "Filter with --slice"),
+        ("status -C .", 2, "It goes before the command"),
+        ("help", 0, "Commands:"),
+        ("help mine score", 0, "Print the call list"),
+    ],
+)
+def test_a_natural_guess_gets_directions(feed_mart, typed, code, answer):
+    assert answer in run("-C", feed_mart.folder, *typed.split(), code=code).output
+
+
+def test_an_average_of_money_shows_cents(feed_mart):
+    [(average,)] = feed_mart.sql("select avg(balance) from contacts").rows()
+    assert run("-C", feed_mart.folder, "cube", "-m", "avg_balance").stdout.split()[-1] == f"{average:,.2f}"
+
+
 def test_a_cube_query_imports_no_heavy_library(feed_mart):
     script = """if True:
         import sys

@@ -39,6 +39,7 @@ def lines(header, row, count=12):
 def test_public_files(tmp_path, file, level, target, rows, yes):
     run("-C", tmp_path, "init", "--from", DATA / file)
     run("-C", tmp_path, "load", DATA / file)
+    assert target not in records("-C", tmp_path, "cube")[0]
     total = records("-C", tmp_path, "cube", "--rollup", level)[-1]
     assert (int(total["rows"]), float(total[f"{target}_rate"])) == (rows, pytest.approx(yes / rows))
     assert mart.open(tmp_path).store.model().content["mining"] == {"target": target}
@@ -128,9 +129,10 @@ def test_reserved_words(tmp_path, name):
 )
 def test_the_suggested_roll_up_answers(tmp_path, text):
     [path] = write(tmp_path, data=text)
-    level = run("-C", tmp_path / "mart", "init", "--from", path).stderr.split()[-1]
+    run("-C", tmp_path / "mart", "init", "--from", path)
     run("-C", tmp_path / "mart", "load", path)
-    assert records("-C", tmp_path / "mart", "cube", "--rollup", level)[-1]["rows"] == "60"
+    total = records("-C", tmp_path / "mart", "cube")[-1]
+    assert (total["rows"], total["subtotal"]) == ("60", "true")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """The model: mart.toml as frozen values."""
 
-import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from warehouse.model.read_cubes import RESERVED_NAMES, read_cube
 from warehouse.model.read_dimensions import read_dimension, read_list
 from warehouse.model.read_facts import read_fact
 from warehouse.model.section import Section
+from warehouse.model.settings import Settings, read_settings
 from warehouse.model.sources import Source, read_source, with_unlisted_columns
 from warehouse.model.tables import (
     UNKNOWN,
@@ -51,22 +51,8 @@ __all__ = [
 ]
 
 # These sections are read by the packages that they configure.
-_DELEGATED = ("mining", "nightly", "serve")
+_DELEGATED = ("mining", "nightly", "serve", "spark")
 _STAR = ("timezone", "fiscal_year_starts", "dimensions", "lists", "facts", "cubes")
-
-
-@dataclass(frozen=True)
-class Settings:
-    memory: str | None
-    threads: int | None
-    keep_loads: int
-    group: str | None
-    cuboid_rows: int | None
-
-    @property
-    def engine(self) -> dict[str, Any]:
-        limits = {"memory_limit": self.memory, "threads": self.threads}
-        return {name: value for name, value in limits.items() if value}
 
 
 @dataclass(frozen=True)
@@ -93,7 +79,12 @@ class Model:
 
         if snake_case(name) == scores.CUBE and (cube := scores.scores_cube(self)):
             return cube
-        raise QueryError(f"The mart has no cube '{name}'. {suggest(name, self.cubes)}")
+        first, hint = self.cube(), suggest(name, self.cubes)
+        if snake_case(name) in first.levels:
+            hint = f"To group by that level, write --by {name}."
+        elif snake_case(name) in first.measures:
+            hint = f"To show that measure, write -m {name}."
+        raise QueryError(f"The mart has no cube '{name}'. {hint}")
 
     @property
     def tables(self) -> dict[str, Stored]:
@@ -123,7 +114,8 @@ def parse_model(text: str) -> Model:
     try:
         content = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ModelError(f"mart.toml is not valid TOML: {error}.") from error
+        hint = " Text goes in double quotes." if str(error).startswith("Invalid value") else ""
+        raise ModelError(f"mart.toml is not valid TOML: {error}.{hint}") from error
     root = Section(content)
     fiscal_year_starts = root.choice("fiscal_year_starts", range(1, 13), None)
 
@@ -148,7 +140,7 @@ def parse_model(text: str) -> Model:
         if name in taken:
             raise root.error(f"{key}.{name}", "has the name of another table in the mart. Choose another.")
         taken.add(name)
-    timezone, settings = _read_timezone(root), _read_settings(root.child("settings"))
+    timezone, settings = _read_timezone(root), read_settings(root.child("settings"))
     for name in _DELEGATED:
         root.child(name)
     root.finish()
@@ -178,20 +170,3 @@ def _read_timezone(root: Section) -> str:
         except (KeyError, ValueError, OSError):
             root.choice("timezone", sorted(zoneinfo.available_timezones()))
     return name
-
-
-def _read_settings(section: Section) -> Settings:
-    settings = Settings(
-        memory=section.get("memory", str, None),
-        threads=section.get("threads", int, None),
-        keep_loads=section.choice("keep_loads", range(1, 1000), 3),
-        group=section.get("group", str, None),
-        cuboid_rows=section.get("cuboid_rows", int, None),
-    )
-    if settings.memory is not None and not re.fullmatch(r"(?i)\d+(\.\d+)? ?[kmgt]i?b", settings.memory):
-        raise section.error("memory", f'cannot be {settings.memory!r}. Give a size such as "2GB".')
-    for key, value, least in (("threads", settings.threads, 1), ("cuboid_rows", settings.cuboid_rows, 0)):
-        if value is not None and value < least:
-            raise section.error(key, f"must be at least {least}.")
-    section.finish()
-    return settings

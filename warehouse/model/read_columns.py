@@ -12,7 +12,7 @@ from warehouse.model.section import Section
 from warehouse.model.tables import SQL_TYPES, Column, Hierarchy
 from warehouse.sql import literal
 
-_LEVEL_TYPES = ("category", "flag")
+LEVEL_TYPES = ("category", "flag")
 
 
 def read_columns(table: Section, default_scd: int | None = None) -> dict[str, Column]:
@@ -45,7 +45,7 @@ def _read_column(section: Section, default_scd: int | None) -> Column:
         allowed=_listed(section, "allowed", kind),
         missing=_listed(section, "missing", kind),
         values=section.mapping("values"),
-        level=section.get("level", bool, kind in _LEVEL_TYPES),
+        level=section.get("level", bool, kind in LEVEL_TYPES),
         caption=section.get("caption", str, title(section.name)),
         label=section.get("label", str, None),
         order=section.get("order", str, None),

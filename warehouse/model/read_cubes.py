@@ -1,6 +1,7 @@
 """Reading measures, and the cubes that gather them."""
 
 from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
 
 from warehouse.errors import suggest
 from warehouse.model.cubes import Cube, Level, title
@@ -16,16 +17,15 @@ def read_measures(table: Section, fact: Fact | None, known: Mapping[str, Measure
     """A fact's measures or, with no fact, a cube's formulas over the `known` ones."""
     measures = dict(known or {})
     functions = _FUNCTIONS if fact else ("formula",)
-    sections = list(table.children("measures"))
-    for section in sections:
+    # A bare value, such as "sum(amount)", names no function, and so gets the example below.
+    for section in table.children("measures", shorthand="sql"):
         given = [function for function in functions if function in section]
         if len(given) != 1:
             hint = suggest(next(iter(section.keys), ""), functions)
             raise section.error("", f'needs exactly one function, as in {{ sum = "amount" }}. {hint}')
         measures[section.name] = _read_measure(section, given[0], fact)
         section.finish()
-    for section in sections:
-        _require_parts(section, measures, (section.name,))
+    _require_parts(table, measures)
     if fact and not measures:
         return {"count": Measure("count", "Count", "count", "*", fact.name, format="#,##0")}
     return measures
@@ -57,22 +57,27 @@ def _read_measure(section: Section, function: str, fact: Fact | None) -> Measure
         where=where,
         fraction=fraction,
         over_time=over_time,
-        format=section.get("format", str, "#,##0" if function in ("count", "distinct") else None),
+        format=section.get("format", str, _default_format(function, of, fact)),
         description=section.get("description", str, ""),
     )
 
 
-def _require_parts(section: Section, measures: Mapping[str, Measure], trail: tuple[str, ...]) -> None:
-    measure = measures[trail[-1]]
-    if measure.function != "formula":
-        return
-    parts = names_in(measure.of, measures)
-    if not parts:
-        raise section.error("formula", f"names no measure. {suggest(measure.of, measures)}")
-    for part in parts:
-        if part in trail:
-            raise section.error("formula", f"depends on itself: {' > '.join((*trail, part))}.")
-        _require_parts(section, measures, (*trail, part))
+def _default_format(function: str, of: str, fact: Fact | None) -> str | None:
+    if function in ("count", "distinct"):
+        return "#,##0"
+    is_money = fact and of in fact.fields and fact.fields[of].column.type == "decimal"
+    return "#,##0.00" if is_money and function in ("avg", "stddev", "median", "percentile") else None
+
+
+def _require_parts(table: Section, measures: Mapping[str, Measure]) -> None:
+    parts = {name: names_in(measure.of, measures) for name, measure in measures.items() if not measure.fact}
+    if name := next((name for name, named in parts.items() if not named), None):
+        raise table.error(f"measures.{name}.formula", f"names no measure. {suggest(measures[name].of, measures)}")
+    try:
+        TopologicalSorter(parts).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        raise table.error(f"measures.{cycle[0]}.formula", f"depends on itself: {' > '.join(cycle)}.") from None
 
 
 def read_cube(section: Section, all_facts: Mapping[str, Fact]) -> Cube:

@@ -32,11 +32,7 @@ def read_dimension(section: Section, earlier: Mapping[str, Dimension]) -> Dimens
         raise section.error("time", "cannot be part of the key: a member keeps its key from one time to the next.")
     columns = with_implied(section, "time", [Column(time, "timestamp")] if time else [], columns)
     columns = with_implied(section, "key", [Column(name, caption=title(name), required=True) for name in key], columns)
-    for name in (*RESERVED_COLUMNS, f"{section.name}_no", f"{section.name}_key"):
-        if name in columns:
-            raise section.error(
-                "columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias."
-            )
+    section.refuse_added_columns((*RESERVED_COLUMNS, f"{section.name}_no", f"{section.name}_key"), columns)
 
     visible = {name: column for name, column in columns.items() if column.sql is None and name != time}
     visible |= {name: replace(visible[name], scd=0) for name in key}

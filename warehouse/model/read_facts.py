@@ -18,6 +18,8 @@ from warehouse.model.read_dimensions import key_columns, read_references
 from warehouse.model.section import Section
 from warehouse.model.tables import Column, Dimension, Fact, Field, Hierarchy, Reference, names_in
 
+RESERVED_FACT_COLUMNS = ("file_id", "profile_key", "rowid", "date_key")
+
 
 def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: bool) -> Fact:
     key, time = section.names("key"), section.get("time", str, None)
@@ -87,18 +89,9 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
         raise section.error(
             "", f"has two hierarchies or levels named {clash}. Rename one, or give its dimension a `prefix`."
         )
-    for name in (
-        "file_id",
-        "profile_key",
-        "rowid",
-        "date_key",
-        *(f"{prefix}date_key" for prefix in date_roles),
-        *(n for r in references for n in (r.member_no, r.version_key)),
-    ):
-        if name in fields:
-            raise section.error(
-                "columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias."
-            )
+    dates = {f"{prefix}date_key": name for prefix, name in date_roles.items()}
+    keys = (name for reference in references for name in (reference.member_no, reference.version_key))
+    section.refuse_added_columns((*RESERVED_FACT_COLUMNS, *dates, *keys), fields)
 
     fact = Fact(
         name=section.name,
@@ -107,7 +100,7 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
         columns=columns,
         grain=grain,
         references=tuple(references),
-        dates={f"{prefix}date_key": name for prefix, name in date_roles.items()},
+        dates=dates,
         fields=fields,
         hierarchies=tuple({hierarchy.name: hierarchy for hierarchy in hierarchies}.values()),
         measures={},
@@ -166,5 +159,4 @@ def _derived_field(section: Section, column: Column, fields: Mapping[str, Field]
     reference = next(iter(references.values())) if len(references) == 1 else None
     if reference is None:
         return Field(column, "fact", column.name)
-    home = "profile" if _suits_profile(column) else "fact"
-    return Field(replace(column, scd=2), home, column.name, reference)  # type: ignore[arg-type]
+    return Field(replace(column, scd=2), "profile" if _suits_profile(column) else "fact", column.name, reference)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from warehouse.errors import ModelError, suggest
@@ -71,10 +71,11 @@ class Section:
         names = [value] if isinstance(value, str) else value
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise self.error(key, f"must be a name in quotes or a list of them, not {value!r}.")
-        for name in names if choices is not None else ():
-            if key not in self._content and name not in (choices or ()):
-                raise self.error("", f"needs `{key}`. {suggest(name, choices or ())}".rstrip())
-            self._require_among(key, name, choices or ())
+        if choices is not None:
+            for name in names:
+                if key not in self._content and name not in choices:
+                    raise self.error("", f"needs `{key}`. {suggest(name, choices)}".rstrip())
+                self._require_among(key, name, choices)
         return tuple(dict.fromkeys(names))
 
     def numbers(self, key: str) -> tuple[Any, ...]:
@@ -116,9 +117,15 @@ class Section:
                 key, f"has the name '{name}'. Use lower-case letters, digits and _, starting with a letter."
             )
 
+    def refuse_added_columns(self, added: Iterable[str], declared: Collection[str]) -> None:
+        if name := next((name for name in added if name in declared), None):
+            raise self.error("columns", f"cannot have {name}, which the mart adds. Rename it, with a `headers` alias.")
+
     def finish(self) -> None:
         self.each(self._asked, lambda *_: None)
 
     def _require_among(self, key: str, value: Any, choices: Collection[Any]) -> None:
         if value not in list(choices) or isinstance(value, bool | float):
-            raise self.error(key, f"cannot be {value!r}. {suggest(str(value), map(str, choices))}".rstrip())
+            spelt = [str(choice) for choice in choices]
+            hint = "Write it without quotes." if value in spelt else suggest(str(value), spelt)
+            raise self.error(key, f"cannot be {value!r}. {hint}".rstrip())

@@ -1,4 +1,4 @@
-"""`mart status` and `mart describe`."""
+"""`mart status`: what the mart holds, and what happened last."""
 
 from collections.abc import Iterator
 
@@ -6,12 +6,8 @@ from mart.mining.tables import champion_summary
 from mart.nightly import recent_runs
 from mart.store import Store
 from olap.inventory import inventory
-from olap.members import key_text, members
-from warehouse import catalogue, scores
+from warehouse import catalogue
 from warehouse.database import fetch, scalar
-from warehouse.errors import QueryError, suggest
-from warehouse.model import Cube, Measure, Model
-from warehouse.model.cubes import snake_case
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident
 from warehouse.table import Row, Table
@@ -75,48 +71,3 @@ def _contents(snapshot: Snapshot) -> Iterator[Row]:
         con, "SELECT count(*), coalesce(sum(rows_set_aside), 0) FROM loaded_files WHERE NOT is_replaced"
     )
     yield "loaded_files", f"{files:,}" + (f", with {aside:,} rows set aside" if aside else "")
-
-
-def describe(store: Store, name: str | None) -> Table:
-    snapshot = store.snapshot()
-    model = snapshot.model
-    if name is not None and snake_case(name) not in (*model.cubes, scores.CUBE):
-        return _members(snapshot, model, name)
-    cubes = [model.cube(name)] if name else model.cubes.values()
-    return Table.of(["cube", "kind", "name", "detail"], [row for cube in cubes for row in _parts(snapshot, cube)])
-
-
-def _parts(snapshot: Snapshot, cube: Cube) -> Iterator[Row]:
-    for level in cube.levels.values():
-        names = [member.name for member in members(snapshot, cube, level)]
-        shown = ", ".join(names if len(names) <= 5 else [*names[:2], "…", names[-1]])
-        under = f"under {level.lineage[-2]}; " if len(level.lineage) > 1 else ""
-        yield cube.name, "level", level.name, f"{under}{len(names):,} member{'s' * (len(names) != 1)}: {shown}"
-    for measure in cube.measures.values():
-        default = " (default)" if measure.name in cube.default_measures else ""
-        yield cube.name, "measure", measure.name, (measure.description or _definition(cube, measure)) + default
-
-
-def _definition(cube: Cube, measure: Measure) -> str:
-    if measure.fact is None:
-        return measure.of
-    roles = {reference.member_no: reference.role for reference in cube.facts[measure.fact].references}
-    of = "rows" if measure.of == "*" else roles.get(measure.of, measure.of)
-    function = {"distinct": "distinct count", "percentile": f"percentile {measure.fraction * 100:g}"}
-    where = f" where {measure.where}" if measure.where else ""
-    over_time = f", {measure.over_time} over time" if measure.over_time else ""
-    return f"{function.get(measure.function, measure.function)} of {of}{where}{over_time}"
-
-
-def _members(snapshot: Snapshot, model: Model, name: str) -> Table:
-    cube = next((cube for cube in model.cubes.values() if snake_case(name) in cube.levels), None)
-    if cube is None:
-        known = [*model.cubes, *(level for cube in model.cubes.values() for level in cube.levels)]
-        raise QueryError(f"The mart has no cube or level '{name}'. {suggest(name, known)}")
-    level = cube.level(name)
-    above, properties = level.lineage[:-1], level.column.properties
-    rows = [
-        (*map(key_text, member.keys[: len(above)]), member.name, *member.properties.values())
-        for member in members(snapshot, cube, level)
-    ]
-    return Table.of([*above, level.name, *properties], rows)
