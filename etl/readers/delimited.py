@@ -3,6 +3,7 @@
 import csv
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,7 +23,6 @@ from etl.readers.rows import (
     open_text,
     scan_sql,
     spool,
-    wrong_width,
 )
 from etl.readers.table import RawTable, Source, is_scan_failure
 from warehouse.database import Connection, fetch
@@ -198,21 +198,32 @@ def _rows(source: Source, layout: _Layout, strict: bool) -> Iterator[Numbered]:
 
 
 def _line_by_line(source: Source, layout: _Layout) -> RawTable:
-    return replace(spool(source, layout.header, _even_rows(source, layout)), delimiter=layout.delimiter)
+    ragged: list[tuple[int, str]] = []
+    table = spool(source, layout.header, _even_rows(source, layout, ragged))
+    return replace(table, delimiter=layout.delimiter, ragged=ragged)
 
 
-def _even_rows(source: Source, layout: _Layout) -> Iterator[Numbered]:
+def _even_rows(source: Source, layout: _Layout, ragged: list[tuple[int, str]]) -> Iterator[Numbered]:
     """Rows as wide as the header. Separators that trail the header alone, or every row alike, are no fault."""
     width = len(layout.header)
     named = max(index for index, name in enumerate(layout.header, 1) if name.strip())
-    first: Numbered | None = None
+    widths = Counter(len(row) for row in layout.sample if len(row) >= named and filled(row) and not filled(row[width:]))
+    usual = max([width, *widths], key=lambda size: widths[size])
     for line, row in _rows(source, layout, strict=True):
-        if not "".join(row).strip() or row == ["\x1a"]:  # DOS tools end a file with Ctrl-Z.
-            continue
-        first = first or (line, row)
-        if len(row) < named or (len(row) > width and filled(row[width:])):
-            raise wrong_width(source, line, len(row), width)
-        if len(row) != len(first[1]):
-            odd_line, odd = first if len(row) == width else (line, row)
-            raise wrong_width(source, odd_line, len(odd), width)
-        yield line, row[:width]
+        if len(row) == usual and not (usual > width and filled(row[width:])):
+            yield line, row[:width]
+        elif filled(row) and row != ["\x1a"]:  # DOS tools end a file with Ctrl-Z.
+            expected = f"the header has {width}" if len(row) != width else f"most rows have {usual}"
+            ragged.append((line, f"has {len(row)} field{'s' * (len(row) != 1)} but {expected}"))
+            if len(ragged) > source.most_ragged:
+                raise _too_ragged(source, *ragged[-1], is_long=len(row) > width)
+
+
+def _too_ragged(source: Source, line: int, fault: str, is_long: bool) -> DataError:
+    remedy = "Put quotes around values that hold the separator" if is_long else "Complete or delete the row"
+    aside = "A load can set such rows aside with --max-rejects N."
+    if source.most_ragged:
+        aside = f"There are more such rows than the {source.most_ragged:,} that --max-rejects allows."
+    return DataError(
+        f"{source.name}, line {line:,}: the row {fault}. {remedy}, or name the separator with --delimiter. {aside}"
+    )

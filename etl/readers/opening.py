@@ -11,13 +11,19 @@ from warehouse.database import Connection
 
 
 def open_table(
-    con: Connection, path: Path, options: ReadOptions, scratch: Path, known_headers: frozenset[str] = frozenset()
+    con: Connection,
+    path: Path,
+    options: ReadOptions,
+    scratch: Path,
+    known_headers: frozenset[str] = frozenset(),
+    most_ragged: int = 0,
 ) -> RawTable:
     """A file's header and a scan of its rows. The scan may read from `scratch`, which the caller removes afterwards."""
     path = Path(path)
     with os_errors(path):
         data, member = Unpacker(path, scratch).table(options.member)
-        source = Source(path, data, f"{path} ({member})" if member else str(path), options, scratch, known_headers)
+        name = f"{path} ({member})" if member else str(path)
+        source = Source(path, data, name, options, scratch, known_headers, most_ragged)
         match format_of(data, member or path.name):
             case "parquet":
                 return read_parquet(con, source)

@@ -56,14 +56,6 @@ def no_table(source: Source) -> DataError:
     return DataError(f"{source.name} is empty: no header was found in its first rows. Export it again.")
 
 
-def wrong_width(source: Source, line: int, found: int, expected: int) -> DataError:
-    remedy = "Put quotes around values that hold the separator" if found > expected else "Complete or delete the row"
-    return DataError(
-        f"{source.name}, line {line:,}: the row has {found} field{'s' * (found != 1)} but the header has {expected}. "
-        f"{remedy}, or name the right separator with --delimiter."
-    )
-
-
 def spool(source: Source, header: Sequence[str], rows: Iterable[Numbered]) -> RawTable:
     """A table of `rows`, whose widths the caller has checked. `header` may grow while they are read."""
     target = scratch_file(source.scratch)

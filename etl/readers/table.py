@@ -12,6 +12,10 @@ from warehouse.errors import DataError
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 
 
+class Irregular(DataError):
+    """A scan in place failed on a file that can be read once it is `tidied`."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """Answers to what a file may leave open. None lets the file decide."""
@@ -51,6 +55,8 @@ class Source:
     options: ReadOptions
     scratch: Path
     known_headers: frozenset[str]
+    most_ragged: int
+    """How many rows of the wrong width may be left out. One more refuses the file."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,8 @@ class RawTable:
     """Columns with fractions that the format stores as numbers, so that their decimal mark is surely a point."""
     nominal: frozenset[int] = frozenset()
     """Columns that the file declares to be text."""
+    ragged: Sequence[tuple[int, str]] = ()
+    """The line and the fault of each row that `sql` leaves out for its width."""
     tidied: Callable[[], "RawTable"] | None = None
     """For a file scanned in place: read it again line by line, which mends mixed line ends and lines of spaces,
     or raise a DataError that names the line at fault. Worth a try after a scan has failed."""
@@ -83,7 +91,7 @@ class RawTable:
             self.tidied()
         except DataError as fault:
             return fault
-        return DataError(f"{self.name} mixes kinds of line end, or has irregular blank lines. Save it again as CSV.")
+        return Irregular(f"{self.name} mixes kinds of line end, or has irregular blank lines. Save it again as CSV.")
 
 
 def is_scan_failure(error: duckdb.Error) -> bool:
