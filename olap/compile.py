@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from olap.density import highest_if_dense
 from olap.inventory import inventory
 from olap.plan import Plan, Scan
-from olap.query import And, Between, Filter, In, Not, Or, Query, conjuncts, filtered_levels
+from olap.query import PART, And, Between, Filter, In, Keys, Not, Or, Query, conjuncts, filtered_levels
 from olap.states import State, columns_used, from_rows, from_states, with_filter
 from warehouse import star
 from warehouse.model import Cube, Fact, Measure
@@ -153,7 +153,7 @@ class _Selects:
             return [self._from_bitmaps()]
         if self.scan.measures[0].over_time:
             return [self._semi_additive(grouped) for grouped in sets.values()]
-        if any(self.scan.fact.fields[level].multiplies for level in self.query.levels):
+        if any(self.scan.fact.fields[level].multiplies for level in self.query.levels if level != PART):
             # A total is not the sum of rows that share facts, so each grouping set reads the facts for itself.
             return [self._aggregate([grouped]) for grouped in sets.values()]
         return [self._aggregate(list(sets.values()))]
@@ -221,9 +221,28 @@ class _Selects:
 
     def _rows(self, levels: Sequence[str], filter: Filter) -> tuple[str, str | None]:
         fact, as_is = self.scan.fact, self.query.as_is
+        if PART in levels:
+            return self._in_parts([level for level in levels if level != PART], filter)
         if self.scan.cuboid:
             return self.scan.cuboid.table + _where(fact, filter, as_is), None
         return filtered_rows(self.snapshot, fact, levels, columns_used(fact, self.scan.measures), filter, as_is)
+
+    def _in_parts(self, levels: list[str], filter: Filter) -> tuple[str, str | None]:
+        """Each row once for every part that has it."""
+        by = self.query.parts[0].levels
+        numbers: dict[Keys, list[str]] = {}
+        for number, part in enumerate(self.query.parts):
+            for keys in part.members:
+                numbers.setdefault(keys, []).append(str(number))
+        # A member's parts are one text, which DuckDB parses far faster than a row for each.
+        listed = ", ".join(f"({literals((*keys, ','.join(own)))})" for keys, own in numbers.items())
+        names = [f"_key_{n}" for n in range(len(by))]
+        parts = f"""SELECT {", ".join(names)}, unnest(string_split(_parts, ',')) AS _number
+            FROM (VALUES {listed}) AS _listed ({", ".join(names)}, _parts)"""
+        same = [f"{self._level(level)} IS NOT DISTINCT FROM {name}" for level, name in zip(by, names, strict=True)]
+        rows, weight = self._rows(list(dict.fromkeys([*levels, *by])), filter)
+        numbered = f"SELECT *, CAST(_number AS INTEGER) AS {PART} FROM ({parts})"
+        return f"(SELECT * FROM {rows}) JOIN ({numbered}) ON {' AND '.join(same)}", weight
 
     def _value(self, measure: Measure, weight: str | None) -> str:
         if measure.function == "distinct" and (

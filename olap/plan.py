@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from olap.inventory import Cuboid, Inventory, inventory
-from olap.query import Query, filtered_levels
+from olap.query import PART, And, Query, filtered_levels
 from olap.states import states_of
 from warehouse import calendar
 from warehouse.errors import QueryError
@@ -44,7 +44,7 @@ class Plan:
 
 def plan(snapshot: Snapshot, query: Query) -> Plan:
     cube = snapshot.model.cube(query.cube)
-    levels = {*query.levels, *filtered_levels(query.filter)}
+    levels = {*query.levels, *filtered_levels(And((query.filter, *query.parts)))} - {PART}
     measures = base_measures(cube, query.measures)
     scans = []
     for fact in cube.facts.values():
@@ -78,7 +78,7 @@ def _plan_fact(snapshot: Snapshot, query: Query, fact: Fact, measures: list[Meas
     rows = snapshot.fact_rows(fact.name)
     attributes = {level for level in levels if not is_monthly(fact, level)}
     scans = []
-    if not barred and len(attributes) <= 1 and attributes.issubset(stock.bitmap_levels):
+    if not (barred or query.parts) and len(attributes) <= 1 and attributes.issubset(stock.bitmap_levels):
         counts = [m for m in measures if m.function == "distinct" and m.of in stock.bitmap_counts and not m.where]
         why = f"the bitmaps of members by {' and '.join(['month', *attributes])}"
         scans += [Scan(fact, (measure,), why, bitmaps=True) for measure in counts]

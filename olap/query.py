@@ -44,6 +44,7 @@ class Or:
 
 Filter = In | Between | Not | And | Or
 EVERYTHING = And()
+PART = "_part"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ class Query:
     filter: Filter = EVERYTHING
     as_is: bool = False
     use_cuboids: bool = True
+    parts: tuple[In, ...] = ()
+    """Sets of members of the same levels, which may overlap. Grouping by PART gives a cell for each, by its index.
+    Not for semi-additive measures, or levels that multiply facts."""
 
     @property
     def levels(self) -> tuple[str, ...]:
