@@ -81,7 +81,7 @@ def lock(con: Connection, settings: ServeSettings) -> None:
         SET python_enable_replacements = false;
         SET enable_external_access = false;
         SET disabled_filesystems = 'LocalFileSystem';
-        SET allowed_configs = ['enable_progress_bar', 'schema', 'search_path'];
+        SET allowed_configs = ['enable_optimizer', 'enable_progress_bar', 'schema', 'search_path'];
         SET lock_configuration = true""")
 
 
