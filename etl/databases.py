@@ -1,8 +1,9 @@
 """Reading a table or a query from another database, without letting its credentials out."""
 
+import csv
 import os
 import ssl
-from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,30 +13,30 @@ from warehouse.model.sources import Database
 from warehouse.sql import literal
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL, Engine, Select
+    from sqlalchemy import URL, Connection, Engine, Select
 
 BATCH_ROWS = 10_000
 SILENCE_SECONDS = 900
-_INSTALL = "pip install 'campaign-mart[databases]'"
+_INSTALL = "Install mart with its `databases` extra."
+# By PostgreSQL's numbers for timestamptz, timestamp, date, text, char and varchar.
+_POSTGRES_KINDS = {1184: "instant", 1114: "time", 1082: "day", 25: "day", 1042: "day", 1043: "day"}
+
+Copied = tuple[tuple[str, ...], str | None]
+"""The headers, and the kind of the watermark if that shows."""
 
 
-def read_batches(
-    name: str, database: Database, start: Decimal | str | None
-) -> Iterator[tuple[tuple[str, ...], Sequence[Any]]]:
-    """The headers with each batch of the rows from `start` on; at least once, however few they are."""
+def copy_rows(name: str, database: Database, start: Decimal | str | None, file: Path) -> Copied:
+    """Write the rows from `start` on as CSV, with no header."""
     try:
         import sqlalchemy  # noqa: F401
     except ImportError:
-        raise DataError(f"The source {name} is a database. Install the connectors: {_INSTALL}") from None
+        raise DataError(f"The source {name} is a database, and the connectors are missing. {_INSTALL}") from None
     url = _url(name, database.url_env)
     try:
         with _engine(url).connect() as connection:
-            streaming = connection.execution_options(yield_per=BATCH_ROWS, postgresql_readonly=True)
-            result = streaming.execute(_select(database, start))
-            headers = tuple(result.keys())
-            yield headers, []
-            for batch in result.partitions():
-                yield headers, batch
+            copy = _copy_by_server if url.get_driver_name() == "pg8000" else _copy_by_batch
+            reading = connection.execution_options(postgresql_readonly=True)
+            return copy(reading, _select(database, start), database.watermark, file)
     except ImportError as error:
         raise DataError(f"The source {name} needs the driver {error.name}. For PostgreSQL: {_INSTALL}") from None
     except Exception as error:  # Drivers let through errors of sockets, codecs and struct as well as their own.
@@ -43,6 +44,37 @@ def read_batches(
             f"The source {name} could not be read, so nothing was loaded: {_reason(error, url)}. "
             f"Check the database, {database.url_env} and sources.{name} in mart.toml."
         ) from None
+
+
+def _copy_by_server(connection: "Connection", select: "Select[Any]", watermark: str | None, file: Path) -> Copied:
+    """PostgreSQL spells the rows itself, many times faster than its driver can parse them."""
+    connection.exec_driver_sql("SET DateStyle = ISO; SET TimeZone = UTC; SET extra_float_digits = 3")
+    driver: Any = connection.connection.driver_connection
+    query = select.compile(connection)
+    columns = connection.exec_driver_sql(f"{query} LIMIT 0").cursor.description
+    kinds = [(header, _POSTGRES_KINDS.get(code, "number")) for header, code, *_ in columns]
+    with file.open("wb") as stream:  # A cursor would take the query's % for a parameter.
+        driver.execute_unnamed(f"COPY ({query}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')", stream=stream)
+    return tuple(header for header, _ in kinds), dict(kinds).get(watermark)
+
+
+def _copy_by_batch(connection: "Connection", select: "Select[Any]", watermark: str | None, file: Path) -> Copied:
+    result = connection.execution_options(yield_per=BATCH_ROWS).execute(select)
+    headers, kind = tuple(result.keys()), None
+    with file.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+        writer = csv.writer(stream, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        for batch in result.partitions():
+            if watermark in headers and not kind:
+                marks = (row[headers.index(watermark)] for row in batch)
+                kind = next((_kind(mark) for mark in marks if mark is not None), None)
+            writer.writerows(map(tuple, batch))
+    return headers, kind
+
+
+def _kind(value: Any) -> str:
+    if isinstance(value, datetime):
+        return "instant" if value.tzinfo else "time"
+    return "day" if isinstance(value, date | str) else "number"
 
 
 def _url(name: str, variable: str) -> "URL":

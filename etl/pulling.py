@@ -1,21 +1,22 @@
 """Database sources: the rows since the last load's watermark, as a file that loads like any other."""
 
-import csv
 import hashlib
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 from zoneinfo import ZoneInfo
 
-from etl.databases import read_batches
+import duckdb
+
+from etl.databases import copy_rows
 from etl.ledger import Delivery, pull_key
 from etl.matching import match_table
 from etl.options import LoadOptions
 from etl.readers import ReadOptions, open_table
 from etl.readers.files import path_literal, scratch_file
 from etl.readers.rows import MOST_LINE_BYTES
+from etl.readers.table import is_scan_failure
 from warehouse import catalogue
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError, ModelError, suggest
@@ -80,25 +81,23 @@ class Pull:
     def _spool(self, start: Decimal | str | None) -> tuple[Path, tuple[str, ...]]:
         """As Parquet, which no reader searches for titles, totals or a delimiter."""
         text, file = scratch_file(self._scratch), scratch_file(self._scratch, ".parquet")
-        with text.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-            writer = csv.writer(stream, quoting=csv.QUOTE_ALL)
-            for headers, batch in read_batches(self._source.name, self._database, start):
-                if self._database.watermark:
-                    place = self._place(headers)
-                    self._kind = self._kind or next(
-                        (_kind(row[place]) for row in batch if row[place] is not None), None
-                    )
-                if max(map(writer.writerow, batch), default=0) > MOST_LINE_BYTES:
-                    raise DataError(
-                        f"The source {self._source.name} has a row of over {MOST_LINE_BYTES:,} characters. "
-                        "Leave its long columns out, with a `query`."
-                    )
+        headers, self._kind = copy_rows(self._source.name, self._database, start, text)
+        if self._database.watermark:
+            self._place(headers)
         columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(headers)))
-        self._con.execute(f"""
-            COPY (FROM read_csv({path_literal(text, self._scratch)}, auto_detect = false, header = false, delim = ',',
-                                quote = '"', escape = '"', columns = {{{columns}}}, hive_partitioning = false,
-                                new_line = '\\r\\n', parallel = false, max_line_size = {4 * MOST_LINE_BYTES}))
-            TO {literal(str(file))} (FORMAT parquet)""")
+        try:
+            self._con.execute(f"""
+                COPY (FROM read_csv({path_literal(text, self._scratch)}, auto_detect = false, header = false,
+                                    delim = ',', quote = '"', escape = '"', columns = {{{columns}}}, new_line = '\\n',
+                                    hive_partitioning = false, parallel = false, max_line_size = {MOST_LINE_BYTES}))
+                TO {literal(str(file))} (FORMAT parquet)""")
+        except duckdb.Error as error:
+            if not is_scan_failure(error):
+                raise
+            raise DataError(
+                f"The source {self._source.name} has a row of over {MOST_LINE_BYTES:,} bytes. "
+                "Leave its long columns out, with a `query`."
+            ) from None
         text.unlink()
         return file, headers
 
@@ -146,12 +145,6 @@ class Pull:
 
     def _mistake(self, key: str, problem: str) -> ModelError:
         return ModelError(f"mart.toml: sources.{self._source.name}.{key} {problem}")
-
-
-def _kind(value: Any) -> str:
-    if isinstance(value, datetime):
-        return "instant" if value.tzinfo else "time"
-    return "day" if isinstance(value, date | str) else "number"
 
 
 def _typed(text: str, kind: str) -> str:

@@ -190,6 +190,18 @@ def test_zoned_times(postgres):
     assert (pulled(built), pulled(built)) == ((2, 1), (2, 0))
 
 
+def test_the_server_s_own_spellings_change_no_value(postgres):
+    postgres.execute(f"alter database {postgres.url.database} set datestyle = 'SQL, DMY'")
+    postgres.sell(1, "2025-03-04", "0.1::float8")
+    query = "select id, shop_id, changed as sold_at, amount, id = 1 as paid, note || ' é%' as note from sales"
+    columns = 'amount = "decimal", paid = "boolean", note = "text"'
+    built = postgres.mart(f'query = "{query}"', MODEL.replace('amount = "decimal"', columns))
+    built.load()
+    assert built.sql("select sold_at, amount, paid, note from sale").rows() == [
+        (datetime(2025, 3, 4), Decimal("0.1"), True, 'a,"b"\nc é%')
+    ]
+
+
 def test_a_transaction_that_commits_after_a_pull_is_caught_by_the_next(postgres):
     built = postgres.mart('table = "public.sales"\nwatermark = "changed"')
     with postgres.engine.connect() as slow:
