@@ -17,6 +17,9 @@ T = TypeVar("T")
 class Snapshot:
     """Safe to share between threads: each gets its own cursor from `con`."""
 
+    engine = "duckdb"
+    """What reads the facts and cuboids. Shortcuts that only DuckDB has must ask."""
+
     def __init__(self, con: Connection, model: Model | None = None) -> None:
         """`model` is the folder's, which serves if the database was built for the same star."""
         self._root = con
@@ -57,6 +60,10 @@ class Snapshot:
     def latest(self) -> datetime | None:
         """The time of the newest fact, at which as-is ages are computed."""
         return datetime.fromisoformat(self.state["latest"]) if self.state.get("latest") else None
+
+    def as_run(self, sql: str) -> str:
+        """A statement in the engine's own dialect."""
+        return sql
 
     def fact_rows(self, fact: str) -> int:
         return int(self.state.get("fact_rows", {}).get(fact, 0))

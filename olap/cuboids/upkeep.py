@@ -1,6 +1,6 @@
 """Bringing cuboids and bitmaps in line with the facts, inside the generation that changed them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import duckdb
 
@@ -21,6 +21,8 @@ _LEAST_BUDGET = 100_000
 _MOST_BITMAP_MEMBERS = 500
 _MOST_BITMAP_LEVELS = 24
 _OVERFLOWS = (duckdb.ConversionException, duckdb.OutOfRangeException)
+
+Builder = Callable[[Connection, Fact, Inventory, Sequence[Cuboid], bool], None]
 
 
 def budget(model: Model, fact_rows: int) -> int:
@@ -52,7 +54,9 @@ def refresh(con: Connection, model: Model, changes: Changes) -> None:
     _record(con, stocks)
 
 
-def set_policy(con: Connection, model: Model, policy: str, named: Sequence[Sequence[str]] = ()) -> None:
+def set_policy(
+    con: Connection, model: Model, policy: str, named: Sequence[Sequence[str]] = (), builder: Builder = build
+) -> None:
     """Rebuild under a policy that later loads keep to: auto, none, full, or the `named` cuboids."""
     state = catalogue.read_state(con)
     stocks = inventories(state)
@@ -60,7 +64,7 @@ def set_policy(con: Connection, model: Model, policy: str, named: Sequence[Seque
         stock = stocks.get(fact.name, Inventory())
         stock.policy, stock.named = policy, [list(levels) for levels in named if fact.fields.keys() >= set(levels)]
         rows = state.get("fact_rows", {}).get(fact.name, 0)
-        stocks[fact.name] = _start_afresh(con, model, fact, stock, rows, insist=True)
+        stocks[fact.name] = _start_afresh(con, model, fact, stock, rows, insist=True, builder=builder)
     _record(con, stocks)
 
 
@@ -99,7 +103,7 @@ def _update(con: Connection, fact: Fact, stock: Inventory, change: FactChanges, 
 
 
 def _start_afresh(
-    con: Connection, model: Model, fact: Fact, old: Inventory, rows: int, insist: bool = False
+    con: Connection, model: Model, fact: Fact, old: Inventory, rows: int, insist: bool = False, builder: Builder = build
 ) -> Inventory:
     """With `insist`, a full cube that is over budget is refused; a load goes on without it."""
     _drop(con, old)
@@ -133,7 +137,7 @@ def _start_afresh(
         Cuboid(f"cuboid.{fact.name}_{number}", lattice.in_order(fact, cuboid), size, size)
         for number, (cuboid, size) in enumerate(zip(wanted, sizes, strict=True), 1)
     ]
-    _build_with_states(con, fact, stock)
+    _build_with_states(con, fact, stock, builder)
     # The sizes had been estimates.
     while len(stock.cuboids) > required and sum(cuboid.rows for cuboid in stock.cuboids) > allowed:
         spare = _least_useful(workload, stock.cuboids, stock.cuboids[required:])
@@ -153,18 +157,18 @@ def _least_useful(workload: Workload, cuboids: list[Cuboid], optional: list[Cubo
     return min(optional, key=lambda cuboid: (cost(cuboid) - with_all) / max(cuboid.rows, 1))
 
 
-def _build_with_states(con: Connection, fact: Fact, stock: Inventory) -> None:
+def _build_with_states(con: Connection, fact: Fact, stock: Inventory, builder: Builder) -> None:
     """If the numbers are huge, totals take 128 bits, and variances, whose squares would need more, use the facts."""
     states, wide_types = lattice.kept_states(con, fact)
     con.execute("CREATE SCHEMA IF NOT EXISTS cuboid")
     try:
         stock.states = states
         stock.state_types = {name: lattice.narrowed(state, wide_types[name]) for name, state in states.items()}
-        build(con, fact, stock, stock.cuboids, with_bitmaps=True)
+        builder(con, fact, stock, stock.cuboids, True)
     except _OVERFLOWS:
         stock.states = {name: state for name, state in states.items() if not state.is_scaled}
         stock.state_types = {name: wide_types[name] for name in stock.states}
-        build(con, fact, stock, stock.cuboids, with_bitmaps=True)
+        builder(con, fact, stock, stock.cuboids, True)
 
 
 def _plan_bitmaps(fact: Fact, stock: Inventory, members: dict[str, float]) -> None:
