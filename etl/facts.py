@@ -1,7 +1,7 @@
 """Changing a fact table, while keeping a record of the rows added and removed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from etl.history.versions import add_placeholders
 from etl.keying import Keying, identity_columns, own_columns, table_columns, with_profile_keys
@@ -9,29 +9,37 @@ from etl.ledger import Delivery, files_sql
 from etl.staging import Staged
 from warehouse import calendar, star
 from warehouse.changes import FactChanges
+from warehouse.constants import constants_of, set_constants
 from warehouse.database import Connection, fetch, scalar
-from warehouse.model import Fact, Reference
-from warehouse.sql import ident, idents
+from warehouse.model import Fact, Reference, names_in
+from warehouse.sql import ident, idents, literal
 
 _FEW_ROWS = 250_000
 
 
 @dataclass(frozen=True)
 class Keyed:
-    """Rows waiting in the table `keyed`. Columns that are the same in all of them are neither stored nor sorted."""
+    """Rows waiting in the table `keyed`, less the columns that are cheaper to work out than to store and sort."""
 
-    constants: Mapping[str, str]
+    absent: Mapping[str, str] = field(default_factory=dict)
+    """The value, as SQL, of each column that the file says nothing about."""
+    computed: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        return {**self.absent, **self.computed}
 
     @property
     def rows(self) -> str:
-        constants = [f"{value} AS {ident(name)}" for name, value in self.constants.items()]
-        return f"(SELECT {', '.join(['rowid AS _place', '*', *constants])} FROM keyed)"
+        added = [f"{value} AS {ident(name)}" for name, value in self.left_out.items()]
+        return f"(SELECT {', '.join(['rowid AS _place', '*', *added])} FROM keyed)"
 
 
 class FactWriter:
     def __init__(self, con: Connection, fact: Fact, notes: list[str]) -> None:
         self.con, self.fact, self._notes = con, fact, notes
         self.changes = FactChanges(rewritten=self._is_empty())
+        self._records: dict[str, list[str]] = {"added": [], "removed": []}
         self.is_changed = False
         self.gained_placeholders: set[str] = set()
 
@@ -45,20 +53,27 @@ class FactWriter:
         rows = f"(SELECT {', '.join(['*', *date_keys])}, {delivery.file_id} AS file_id FROM {staged.rows})"
         empty = [name for name in own_columns(fact) if not delivery.gives(name) and name not in (*fact.key, fact.time)]
         columns = [fact.fields[name].column for name in (*empty, *self._never_known())]
-        constants = {column.name: f"CAST({column.filled('NULL')} AS {column.sql_type})" for column in columns}
+        absent = {column.name: f"CAST({literal(column.unknown)} AS {column.sql_type})" for column in columns}
+        given = set(own_columns(fact)) - absent.keys()
+        computed = {
+            column.name: star.formula_sql(column)
+            for column in fact.derived
+            if column.unknown and given.issuperset(names_in(column.sql, [*fact.fields, *fact.columns]))
+            if fact.fields[column.name].home == "fact"
+        }
         keying = Keying(fact, rows, are_few=delivery.report.read < _FEW_ROWS)
-        keyed = self.key_rows(keying, delivery.path.name, constants | {"file_id": str(delivery.file_id)})
+        keyed = self.key_rows(keying, delivery.path.name, Keyed(absent, computed | {"file_id": str(delivery.file_id)}))
         self.con.execute(f"DROP TABLE {staged.table}")
         return keyed
 
-    def key_rows(self, keying: Keying, origin: str, constants: Mapping[str, str]) -> Keyed:
+    def key_rows(self, keying: Keying, origin: str, keyed: Keyed) -> Keyed:
         """A member that the rows are the first to name gets a placeholder."""
-        kept = f"* EXCLUDE ({idents(constants)})" if constants else "*"
+        kept = f"* EXCLUDE ({idents(keyed.left_out)})" if keyed.left_out else "*"
         create = f"CREATE OR REPLACE TEMP TABLE keyed AS SELECT {kept} FROM {keying.sql()}"
         self.con.execute(create)
         if sum(self._add_placeholders(origin, keying.rows, reference) for reference in self.fact.references):
             self.con.execute(f"DROP TABLE keyed; {create}")
-        return Keyed(constants)
+        return keyed
 
     def merge(self, delivery: Delivery, keyed: Keyed) -> None:
         """Add a file's rows. Of two with one id, that from the later file stands."""
@@ -67,7 +82,7 @@ class FactWriter:
         delivery.report.loaded = self.add(keyed)
 
     def add(self, keyed: Keyed) -> int:
-        count = self._insert(with_profile_keys(self.con, self.fact, keyed.rows), keyed.constants)
+        count = self._insert(with_profile_keys(self.con, self.fact, keyed.rows), keyed)
         self.con.execute("DROP TABLE keyed")
         return count
 
@@ -89,35 +104,56 @@ class FactWriter:
         moved = f"SELECT new.* FROM {with_profile_keys(con, fact, 'keyed')} AS new JOIN stale AS old USING (_row)"
         if scalar(con, f"CREATE OR REPLACE TEMP TABLE moved AS {moved} WHERE {differs}"):
             self.delete("rowid IN (SELECT _row FROM moved)")
-            self._insert("moved", {})
+            self._insert("moved", Keyed())
 
     def delete(self, where: str) -> int:
         if not self.changes.rewritten:
-            self.changes.removed = self._record("removed", f"{self.fact.table} WHERE {where}")
+            self._record("removed", f"{self.fact.table} WHERE {where}")
+            self.changes.removed = self._recorded("removed", {})
         count: int = scalar(self.con, f"DELETE FROM {self.fact.table} WHERE {where}")
         self.is_changed |= bool(count)
         return count
 
-    def _insert(self, rows: str, constants: Mapping[str, str]) -> int:
-        columns = table_columns(self.fact)
+    def _insert(self, rows: str, keyed: Keyed) -> int:
+        virtual = self._make_room(rows, keyed.absent)
+        columns = [name for name in table_columns(self.fact) if name not in virtual]
         order = [name for name in columns if name in ("date_key", "profile_key")]
         order = order or [reference.member_no for reference in self.fact.references[:1]]
         sort = f"ORDER BY {idents(order)}" if order else ""
-        values = ", ".join(f"{constants.get(name, ident(name))} AS {ident(name)}" for name in columns)
+        values = ", ".join(f"{keyed.left_out.get(name, ident(name))} AS {ident(name)}" for name in columns)
         rows = f"(SELECT {values} FROM (SELECT * FROM {rows} {sort}))"
         if not self.changes.rewritten:
-            self.con.execute(f"CREATE OR REPLACE TEMP TABLE arriving AS FROM {rows}")
-            self.changes.added = self._record("added", rows := "arriving")
+            rows = self._record("added", rows)
+            self.changes.added = self._recorded("added", virtual)
         count: int = scalar(self.con, f"INSERT INTO {self.fact.table} FROM {rows}")
         self.is_changed |= bool(count)
         return count
 
+    def _make_room(self, rows: str, absent: Mapping[str, str]) -> dict[str, str]:
+        """A column is virtual until rows bring a value for it. Returns those that still are."""
+        con, table = self.con, self.fact.table
+        before = virtual = constants_of(con, table)
+        if self.changes.rewritten and self._is_empty():
+            virtual = dict(absent)
+        elif doubtful := [name for name in before if name not in absent]:
+            tests = ", ".join(f"bool_or({ident(name)} IS DISTINCT FROM {before[name]})" for name in doubtful)
+            filled = dict(zip(doubtful, fetch(con, f"SELECT {tests} FROM {rows}")[0], strict=True))
+            virtual = {name: value for name, value in before.items() if not filled.get(name)}
+        if virtual.keys() != before.keys():
+            set_constants(con, table, virtual)
+            self.changes = FactChanges(rewritten=True)
+        return virtual
+
     def _record(self, kind: str, rows: str) -> str:
-        table = f"{kind}_{self.fact.name}"
-        self.con.execute(f"""
-            CREATE TEMP TABLE IF NOT EXISTS {table} AS FROM {self.fact.table} LIMIT 0;
-            INSERT INTO {table} SELECT * FROM {rows}""")
+        """Keep a copy of rows that are added or removed, and return its table."""
+        table = f"{kind}_{self.fact.name}_{len(self._records[kind])}"
+        self.con.execute(f"CREATE OR REPLACE TEMP TABLE {table} AS FROM {rows}")
+        self._records[kind].append(table)
         return table
+
+    def _recorded(self, kind: str, virtual: Mapping[str, str]) -> str:
+        values = ", ".join(["*", *(f"{value} AS {ident(name)}" for name, value in virtual.items())])
+        return f"(SELECT {values} FROM ({' UNION ALL '.join(f'FROM {table}' for table in self._records[kind])}))"
 
     def _is_empty(self) -> bool:
         return not scalar(self.con, f"SELECT 1 FROM {self.fact.table} LIMIT 1")

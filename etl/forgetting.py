@@ -7,6 +7,7 @@ from etl.keying import own_columns
 from etl.ledger import Delivery
 from etl.staging import Staged
 from warehouse import catalogue
+from warehouse.constants import constants_of
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import MartError
 from warehouse.model import Dimension, MemberList, Model, Stored
@@ -149,8 +150,8 @@ def _blank_private(con: Connection, model: Model, dimension: Dimension, number: 
         ),
     ]
     for table, member_no, columns in places:
-        if columns:
-            blanks = ", ".join(f"{ident(column.name)} = {column.filled('NULL')}" for column in columns)
+        if stored := [column for column in columns if column.name not in constants_of(con, table)]:
+            blanks = ", ".join(f"{ident(column.name)} = {column.filled('NULL')}" for column in stored)
             con.execute(f"UPDATE {table} SET {blanks} WHERE {member_no} = {number}")
     observed = ["_raw_hash", *(column.name for column in private if column in dimension.loaded)]
     con.execute(

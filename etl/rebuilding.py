@@ -3,7 +3,7 @@
 from etl import ledger
 from etl.dates import summarise_facts
 from etl.expressions import validate_derived
-from etl.facts import FactWriter
+from etl.facts import FactWriter, Keyed
 from etl.history.observations import Observer
 from etl.history.trees import rebuild_trees
 from etl.history.versions import add_placeholders, derive_versions
@@ -147,4 +147,4 @@ def _refill_fact(con: Connection, old: Fact, new: Fact) -> None:
     kept += [f"CASE WHEN {forgotten} THEN {ident(name)} END AS {ident(alias)}" for name, alias in frozen.items()]
     rows = f"(SELECT {', '.join(['*', *new_keys])} FROM (SELECT {', '.join(kept)} FROM {_old(old.table)}))"
     writer = FactWriter(con, new, [])
-    writer.add(writer.key_rows(Keying(new, rows, frozen=frozen), "", {}))
+    writer.add(writer.key_rows(Keying(new, rows, frozen=frozen), "", Keyed()))

@@ -9,7 +9,7 @@ class FactChanges:
     """The table was empty or has been rebuilt, and no record of single rows was kept."""
     added: str | None = None
     removed: str | None = None
-    """Temporary tables laid out like the fact table. A changed row is in both, and so is one that came and went."""
+    """FROM items with the fact table's columns. A changed row is in both, and so is one that came and went."""
 
 
 @dataclass

@@ -69,9 +69,12 @@ def segments_sql(name: str) -> str:
 def derive(rows: str, columns: Iterable[Column]) -> str:
     """Add derived columns to a relation, each seeing those before it."""
     for column in columns:
-        value = f"CAST(({column.sql}) AS {column.sql_type})"
-        rows = f"(SELECT *, {column.filled(value)} AS {ident(column.name)} FROM {rows})"
+        rows = f"(SELECT *, {formula_sql(column)} AS {ident(column.name)} FROM {rows})"
     return rows
+
+
+def formula_sql(column: Column) -> str:
+    return column.filled(f"CAST(({column.sql}) AS {column.sql_type})")
 
 
 def _locate(fact: Fact, field: Field, now: bool, today: datetime | None, joins: dict[str, str]) -> str:
