@@ -130,11 +130,11 @@ class FactWriter:
         return count
 
     def _make_room(self, rows: str, absent: Mapping[str, str]) -> dict[str, str]:
-        """A column is virtual until rows bring a value for it. Returns those that still are."""
+        """After a large first load, a column is virtual until rows bring a value for it. Returns those that are."""
         con, table = self.con, self.fact.table
         before = virtual = constants_of(con, table)
         if self.changes.rewritten and self._is_empty():
-            virtual = dict(absent)
+            virtual = dict(absent) if scalar(con, "SELECT count(*) FROM keyed") >= _FEW_ROWS else {}
         elif doubtful := [name for name in before if name not in absent]:
             tests = ", ".join(f"bool_or({ident(name)} IS DISTINCT FROM {before[name]})" for name in doubtful)
             filled = dict(zip(doubtful, fetch(con, f"SELECT {tests} FROM {rows}")[0], strict=True))

@@ -175,7 +175,7 @@ def screen(con: Connection, model: Model, delivery: Delivery, staged: Staged, no
                      WHERE dimension = {literal(name)} GROUP BY 1)"""
         fingerprint = _fingerprint(salt_of(con), [ident(column) for column in columns])
         con.execute(f"""
-            CREATE OR REPLACE TEMP TABLE {(found := f"{staged.table}_{name}_{columns[0]}")} AS
+            CREATE OR REPLACE TABLE {(found := f"{staged.table}_{name}_{columns[0]}")} AS
             SELECT {idents(columns)}, _forgotten FROM (SELECT DISTINCT {idents(columns)} FROM {rows})
             JOIN {known} ON _fingerprint = {fingerprint}""")
         rejected = _fingerprint(salt_of(con), [f'trim("row"[{literal(column)}])' for column in columns])

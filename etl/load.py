@@ -1,6 +1,8 @@
 """One load: any number of files into a draft of the mart."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 from etl import forgetting, keyless, ledger
@@ -21,6 +23,8 @@ from warehouse.generations import Draft
 from warehouse.model import Dimension, MemberList, Model, Source
 from warehouse.sql import ident, idents
 
+_DIGESTS_AT_ONCE = 4
+
 
 class Load:
     def __init__(self, draft: Draft, model: Model, options: LoadOptions) -> None:
@@ -28,14 +32,24 @@ class Load:
         self._observers: dict[str, Observer] = {}
         self.report = LoadReport()
         self._writers = {name: FactWriter(draft.con, fact, self.report.notes) for name, fact in model.facts.items()}
+        self._ahead: tuple[Delivery, Stager] | None = None
         self.changes = Changes()
 
     def run(self, paths: Iterable[Path | str], pulled: Iterable[Source] = ()) -> None:
-        """Members first, so that facts are keyed once, against the history as all these files leave it."""
         files = [Path(path) for path in paths]
         deliveries = [*(self._deliveries(files) if files else ()), *map(self._pull, pulled)]
         deliveries.sort(key=lambda delivery: (delivery.as_of, delivery.stem))
         self.report.files = [delivery.report for delivery in deliveries]
+        facts = [delivery for delivery in deliveries if _only_facts(delivery)]
+        first = next((delivery for delivery in facts if not ledger.is_loaded(self._con, delivery)), None)
+        with ExitStack() as background:
+            if first and len(facts) < len(deliveries):
+                self._ahead = first, self._stager(first)
+                background.enter_context(self._ahead[1].parsing_ahead())
+            self._load(deliveries)
+
+    def _load(self, deliveries: list[Delivery]) -> None:
+        """Members first, so that facts are keyed once, against the history as all these files leave it."""
         waiting: list[tuple[Delivery, Staged | None]] = []
         for delivery in deliveries:
             if not ledger.is_loaded(self._con, delivery):
@@ -45,9 +59,7 @@ class Load:
             else:
                 self._pass_over(delivery)
                 continue
-            source = delivery.match.source
-            staged = self._describe(delivery) if source.into != (source.fact,) else None
-            waiting.append((delivery, staged))
+            waiting.append((delivery, None if _only_facts(delivery) else self._describe(delivery)))
         if not waiting:
             return
         self._derive_history()
@@ -60,6 +72,9 @@ class Load:
     def _deliveries(self, paths: list[Path]) -> list[Delivery]:
         files, self.report.skipped = list_files(paths)
         deliveries = []
+        pool = ThreadPoolExecutor(_DIGESTS_AT_ONCE)
+        digests = {path: pool.submit(ledger.digest_of, path) for path in files}
+        pool.shutdown(wait=False)
         for path in files:
             if not is_utf8(path):
                 raise DataError(f"The name of {path} or of its folder is not UTF-8. Rename it.")
@@ -70,7 +85,7 @@ class Load:
                     raise
                 self.report.skipped.append((path, "it fits no source of the model"))
                 continue
-            digest, dated = ledger.digest_of(path), self._options.as_of or ledger.date_in_name(path.name)
+            digest, dated = digests[path].result(), self._options.as_of or ledger.date_in_name(path.name)
             deliveries += [Delivery(match, digest, dated, self._options) for match in matches]
         if not deliveries:
             reasons = "".join(f"\n  {path}: {reason}" for path, reason in self.report.skipped[:20])
@@ -96,12 +111,16 @@ class Load:
         if self._options.first_year and delivery.match.source.calendar:
             self.report.notes.append(f"To date {delivery.path.name} afresh, load it with --replace.")
 
+    def _stager(self, delivery: Delivery) -> Stager:
+        return Stager(self._con, delivery, self._model.timezone, self.report.notes)
+
     def _stage(self, delivery: Delivery) -> Staged:
         self._options.progress(f"Reading {delivery.path.name}")
         allowance = self._options.max_rejects - sum(file.set_aside for file in self.report.files)
         if delivery.match.source.feeds_list:
             allowance = 0  # an opt-out that was set aside would not be honoured
-        staged = Stager(self._con, delivery, self._model.timezone, self.report.notes).stage(allowance)
+        stager = self._ahead[1] if self._ahead and self._ahead[0] is delivery else self._stager(delivery)
+        staged = stager.stage(allowance)
         if count := delivery.report.set_aside:
             self.report.notes.append(
                 f"{count:,} bad row{'s' * (count != 1)} of {delivery.path.name} {'was' if count == 1 else 'were'} "
@@ -157,3 +176,8 @@ class Load:
             rebuild_trees(self._con, self._model.dimensions[name])
         self.changes.facts = {name: writer.changes for name, writer in self._writers.items() if writer.is_changed}
         summarise_facts(self._con, self._model)
+
+
+def _only_facts(delivery: Delivery) -> bool:
+    source = delivery.match.source
+    return source.into == (source.fact,)

@@ -47,7 +47,7 @@ def match_file(con: Connection, model: Model, path: Path, options: LoadOptions, 
         reading = _reading(source, options)
         if reading not in tables:
             try:
-                tables[reading] = open_table(con, path, reading, scratch, known)
+                tables[reading] = open_table(con, path, reading, scratch, known, options.max_rejects)
             except DataError as error:
                 tables[reading] = error
         if isinstance(table := tables[reading], RawTable):

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from etl.expressions import explaining_failures
-from etl.load import Load
-from etl.options import LoadOptions, LoadReport
-from etl.readers import ReadOptions
 from mart.store import LOCK_WAIT_SECONDS, MODEL_FILE, Store
 from mart.templates import DEFAULT_TEMPLATE, template_text
-from olap.cuboids import refresh
 from warehouse.errors import DataError, suggest
 from warehouse.model import Model, Source, parse_model
+
+if TYPE_CHECKING:
+    from etl.options import LoadReport
 
 
 def load(
@@ -32,14 +32,21 @@ def load(
     wait: float = LOCK_WAIT_SECONDS,
     progress: Callable[[str], None] = lambda _: None,
     **reading: str | None,
-) -> LoadReport:
+) -> "LoadReport":
     """`pull` names database sources, as may a path that does not exist. With neither, they are all read."""
     if append and replace:
         raise DataError("Choose one of append and replace.")
     is_first = not (store.folder / MODEL_FILE).exists() and store.generations.published() is None
     model = parse_model(template_text(DEFAULT_TEMPLATE)) if is_first else store.model()
     files, pulled = _files_and_databases(model, paths, source, pull)
-    with store.change("load", model=model, wait=wait) as change:
+    with store.change("load", model=model, wait=wait, meanwhile=_import_loader) as change:
+        from etl.expressions import explaining_failures
+        from etl.load import Load
+        from etl.matching import NoSource
+        from etl.options import LoadOptions
+        from etl.readers import ReadOptions
+        from olap.cuboids import refresh
+
         options = LoadOptions(
             now=datetime.now(ZoneInfo(model.timezone)).replace(tzinfo=None),
             as_of=None if as_of is None else _moment(as_of, model),
@@ -53,8 +60,16 @@ def load(
             progress=progress,
         )
         job = Load(change.draft, model, options)
-        with explaining_failures(model):
-            job.run(files, pulled)
+        try:
+            with explaining_failures(model):
+                job.run(files, pulled)
+        except NoSource as error:
+            if not is_first:
+                raise
+            raise DataError(
+                f"{error}\nThis folder has no {MODEL_FILE} yet, so the {DEFAULT_TEMPLATE} template was tried. "
+                "For other data, draft a model first: `mart init --from FILE`."
+            ) from error
         change.draft.discard = not job.report.changed
         change.draft.summary = ", ".join(dict.fromkeys(f.path.name for f in job.report.files if f.status == "loaded"))
         if job.report.changed:
@@ -66,6 +81,12 @@ def load(
             (store.folder / MODEL_FILE).write_text(model.text, encoding="utf-8")
             job.report.notes.insert(0, f"Started {MODEL_FILE} from the {DEFAULT_TEMPLATE} template.")
     return job.report
+
+
+def _import_loader() -> None:
+    """This takes about as long as copying a mart of five million facts."""
+    import_module("etl.load")
+    import_module("olap.cuboids")
 
 
 def _files_and_databases(

@@ -73,12 +73,19 @@ class Store:
         wait: float = LOCK_WAIT_SECONDS,
         discard_data: bool = False,
         rebuild: bool = False,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> Iterator[Change]:
-        """Take the lock, and publish what the block does to a copy of the mart, unless it raises."""
+        """Take the lock, and publish what the block does to a copy of the mart, unless it raises.
+
+        `meanwhile` is called while the copy is made.
+        """
         from mart.migration import align
 
         model = model or self.model()
-        with self.locked(wait), self.generations.draft(action, model.settings, self.generations.published()) as draft:
+        with (
+            self.locked(wait),
+            self.generations.draft(action, model.settings, self.generations.published(), meanwhile=meanwhile) as draft,
+        ):
             align(draft, model, discard_data, rebuild)
             yield Change(draft, model)
 

@@ -1,12 +1,18 @@
 """Opening DuckDB the same way everywhere."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 
+from warehouse.sql import ident
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+T = TypeVar("T")
 Connection = duckdb.DuckDBPyConnection
 
 _SETTINGS: dict[str, Any] = {
@@ -33,6 +39,28 @@ def interruptible() -> Iterator[None]:
         if str(error) == "Query interrupted":
             raise KeyboardInterrupt from None
         raise
+
+
+def sibling(con: Connection) -> Connection:
+    """A connection to the same database, for another thread."""
+    cursor = con.cursor()
+    cursor.execute(f"USE {ident(scalar(con, 'SELECT current_database()'))}; SET enable_progress_bar = false")
+    return cursor
+
+
+@contextmanager
+def in_background(con: Connection, job: Callable[[Connection], T]) -> Iterator["Future[T]"]:
+    """Run a job on a thread of its own, and stop it if the block ends first."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    with sibling(con) as cursor, ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(job, cursor)
+        try:
+            yield outcome
+        finally:
+            while not outcome.done():
+                cursor.interrupt()
+                wait([outcome], timeout=0.05)
 
 
 def is_utf8(path: Path) -> bool:

@@ -109,7 +109,14 @@ class Generations:
             yield
 
     @contextmanager
-    def draft(self, action: str, settings: Settings, base: Path | None, compact: bool = False) -> Iterator[Draft]:
+    def draft(
+        self,
+        action: str,
+        settings: Settings,
+        base: Path | None,
+        compact: bool = False,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> Iterator[Draft]:
         """Change a copy of `base` and publish it, unless the block fails. The caller holds the lock.
 
         `compact` rewrites the file, so that nothing deleted lingers in its free blocks.
@@ -117,7 +124,7 @@ class Generations:
         parent = self._published_generation()
         self._remove(lambda generation: generation > (parent or 0))  # left by a run that was killed
         generation = (parent or 0) + 1
-        with self._workshop(settings, base) as (con, folder):
+        with self._workshop(settings, base, meanwhile) as (con, folder):
             if base is None:
                 catalogue.create(con)
             draft = Draft(con, generation, folder / "scratch", is_new=base is None)
@@ -145,7 +152,9 @@ class Generations:
             self._seal(con, folder, self.path(generation), settings, compact=True)
 
     @contextmanager
-    def _workshop(self, settings: Settings, base: Path | None) -> Iterator[tuple[Connection, Path]]:
+    def _workshop(
+        self, settings: Settings, base: Path | None, meanwhile: Callable[[], None] = lambda: None
+    ) -> Iterator[tuple[Connection, Path]]:
         from concurrent.futures import ThreadPoolExecutor
 
         folder, self._copy_synced = self.home / "draft", None
@@ -158,9 +167,12 @@ class Generations:
             folder.mkdir(mode=0o700)
             (folder / "scratch").mkdir()
             if base:
-                shutil.copyfile(base, folder / DATABASE)
+                copier = ThreadPoolExecutor(1)
+                copied = copier.submit(shutil.copyfile, base, folder / DATABASE)
                 # The copy goes to disk while the change is worked out.
-                self._copy_synced = ThreadPoolExecutor(1).submit(_sync, folder / DATABASE)
+                self._copy_synced = copier.submit(_sync, folder / DATABASE)
+                meanwhile()
+                copied.result()
             # A draft is thrown away after a crash, so it needs no log, syncing or checkpoint until it is sealed.
             relaxed = {"fsync_mode": "none", "checkpoint_threshold": "1TB", "temp_directory": str(folder / "spill")}
             with interruptible(), connect(**relaxed, **settings.engine) as con:

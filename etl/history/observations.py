@@ -2,6 +2,7 @@
 
 from etl.ledger import Delivery, files_sql, made_up_sql
 from etl.staging import Staged
+from etl.staging.clashes import has_repeats
 from warehouse.catalogue import forgotten_sql
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError
@@ -41,20 +42,13 @@ class Observer:
         if len(delivery.match.source.into) > 1:
             identity = [*dimension.key, *filter(None, [dimension.time])]
             rows = f"(SELECT DISTINCT ON ({idents(identity)}) * FROM {rows})"
-        con.execute(f"""
-            INSERT INTO {self.newcomers}
-            SELECT (SELECT coalesce(max(_no), 0) FROM {self.members}) + row_number() OVER (ORDER BY min(_row)),
-                   {idents(dimension.key)}, {delivery.file_id}
-            FROM {rows} AS staged ANTI JOIN {self.members} AS members USING ({idents(dimension.key)})
-            GROUP BY {idents(dimension.key)}""")
-
+        numbered = f"{self._number(delivery, rows)} AS staged"
         stamp = f"CAST({f'staged.{ident(dimension.time)}' if dimension.time else 'NULL'} AS TIMESTAMP)"
         lacks = literal("".join(f",{name}," for name in values if not delivery.gives(name)))
         same = [
-            f"old._no = members._no AND old._stamp IS NOT DISTINCT FROM {stamp} AND old._lacks = {lacks}",
+            f"old._no = staged._no AND old._stamp IS NOT DISTINCT FROM {stamp} AND old._lacks = {lacks}",
             *(f"old.{ident(name)} IS NOT DISTINCT FROM staged.{ident(name)}" for name in values),
         ]
-        numbered = f"{rows} AS staged JOIN {self.members} AS members USING ({idents(dimension.key)})"
         last_id = scalar(con, f"SELECT coalesce(max(word * 64 + 63), 0) FROM {dimension.sightings}")  # never reused
         con.execute(f"""
             CREATE OR REPLACE TEMP TABLE restated AS
@@ -70,7 +64,7 @@ class Observer:
         added: int = scalar(
             con,
             f"""INSERT INTO {dimension.observations}
-            SELECT {last_id} + {number}, members._no, {stamp}, staged._raw_hash, {lacks}
+            SELECT {last_id} + {number}, staged._no, {stamp}, staged._raw_hash, {lacks}
                    {"".join(f", staged.{ident(name)}" for name in values)}
             FROM {numbered} ANTI JOIN restated USING (_row)""",
         )
@@ -87,6 +81,22 @@ class Observer:
         if delivery.is_snapshot:
             self._touch_absent(delivery, f"({listed})")
         return added
+
+    def _number(self, delivery: Delivery, rows: str) -> str:
+        """Add `_no` to the rows, and note the members that are new."""
+        con, key = self.con, idents(self.dimension.key)
+        last_no = scalar(con, f"SELECT coalesce(max(_no), 0) FROM {self.members}")
+        if not last_no and not has_repeats(con, rows, self.dimension.key):
+            rows = f"(SELECT *, _row + 1 AS _no FROM {rows})"
+            con.execute(f"INSERT INTO {self.newcomers} SELECT _no, {key}, {delivery.file_id} FROM {rows}")
+            return rows
+        con.execute(f"""
+            INSERT INTO {self.newcomers}
+            SELECT {last_no} + row_number() OVER (ORDER BY min(_row)), {key}, {delivery.file_id}
+            FROM {rows} AS staged ANTI JOIN {self.members} AS members USING ({key}) GROUP BY {key}""")
+        # The rows' members are picked out first, so that all the others are not hashed.
+        con.execute(f"CREATE OR REPLACE TEMP TABLE named AS FROM {self.members} SEMI JOIN {rows} USING ({key})")
+        return f"(FROM {rows} JOIN named USING ({key}))"
 
     def touch_everyone(self) -> None:
         self.con.execute(f"INSERT INTO {self.touched} SELECT _no FROM {self.members}")

@@ -119,13 +119,12 @@ def _cut_periods(dimension: Dimension, rows: str) -> str:
                NOT _closed AND (lag(_closed) OVER w IS NOT false OR {differs(2)}) AS _opens
         FROM {rows} WINDOW w AS ({_IN_TIME})
         QUALIFY _opens OR CASE WHEN _closed THEN NOT lag(_closed) OVER w ELSE {differs(4)} END)"""
-    ended = f"""(
-        SELECT *, _at AS valid_from, lead(_at) OVER w AS valid_to, count_if(_opens) OVER w AS version
-        FROM {flagged} WINDOW w AS ({_IN_TIME} ROWS UNBOUNDED PRECEDING) QUALIFY NOT _closed)"""
-    applied = f"""(
-        SELECT *, CASE WHEN row_number() OVER w > 1 THEN _at END AS applies_from, lead(_at) OVER w AS applies_to
-        FROM {ended} WINDOW w AS ({_IN_TIME}))"""
+
+    def next_time(test: str) -> str:
+        return f"lead(CASE WHEN {test} THEN _at END IGNORE NULLS) OVER w"
+
     return f"""(
-        SELECT *, last_value(valid_to) OVER w AS version_valid_to, last_value(applies_to) OVER w AS version_applies_to
-        FROM {applied}
-        WINDOW w AS (PARTITION BY _no, version ORDER BY _at {_ALL_ROWS}))"""
+        SELECT *, count_if(_opens) OVER w AS version, _at AS valid_from, lead(_at) OVER w AS valid_to,
+               CASE WHEN row_number() OVER w > 1 THEN _at END AS applies_from, {next_time("NOT _closed")} AS applies_to,
+               {next_time("_opens OR _closed")} AS version_valid_to, {next_time("_opens")} AS version_applies_to
+        FROM {flagged} WINDOW w AS ({_IN_TIME} ROWS UNBOUNDED PRECEDING) QUALIFY NOT _closed)"""

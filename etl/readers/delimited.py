@@ -12,7 +12,7 @@ from typing import TextIO
 
 import duckdb
 
-from etl.readers.files import scratch_file
+from etl.readers.files import path_literal, scratch_file
 from etl.readers.headers import filled, find_header, header_texts, known_count, refuse_totals
 from etl.readers.rows import (
     MOST_LINE_BYTES,
@@ -24,7 +24,7 @@ from etl.readers.rows import (
     scan_sql,
     spool,
 )
-from etl.readers.table import RawTable, Source, is_scan_failure
+from etl.readers.table import Lines, RawTable, Source, is_scan_failure
 from warehouse.database import Connection, fetch
 from warehouse.errors import DataError
 from warehouse.sql import literal
@@ -55,7 +55,7 @@ def read_delimited(con: Connection, source: Source) -> RawTable:
         return _line_by_line(source, layout)
     last = next((row for row in reversed(_loose_rows(tail, layout.delimiter)) if filled(row[1])), (0, ()))
     refuse_totals(source.name, last[1], layout.sample)
-    table = _in_place(source, layout)
+    table = _in_place(source, layout, has_few_quotes=sum('"' in line for line in head) * 10 <= len(head))
     if source.data.stat().st_size <= MOST_PROBED_BYTES and not _scans(con, table):
         return _line_by_line(source, layout)
     return table
@@ -145,9 +145,20 @@ def _looks_regular(layout: _Layout, head: list[str], tail: list[str]) -> bool:
     )
 
 
-def _in_place(source: Source, layout: _Layout) -> RawTable:
+def _in_place(source: Source, layout: _Layout, has_few_quotes: bool) -> RawTable:
     # DuckDB forgives surplus fields that equal `nullstr`, which would let a shifted row with an empty last cell pass.
-    settings = f"delim = {literal(layout.delimiter)}, skip = {layout.lines_above}, nullstr = chr(1), strict_mode = true"
+    settings = f"delim = {literal(layout.delimiter)}, nullstr = chr(1), strict_mode = true"
+
+    def split(con: Connection, query: str) -> str:
+        target = scratch_file(source.scratch)
+        con.execute(f"COPY ({query}) TO {literal(str(target))} (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')")
+        return scan_sql(source, target, len(layout.header), settings)
+
+    whole = (
+        f"read_csv({path_literal(source.data, source.scratch)}, auto_detect = false, columns = {{line: 'VARCHAR'}}, "
+        f"header = false, skip = {layout.lines_above}, delim = chr(0), quote = '', escape = '', compression = 'none', "
+        "hive_partitioning = false)"
+    )
 
     def line_numbers(indexes: Sequence[int]) -> list[int]:
         wanted = set(indexes)
@@ -160,10 +171,11 @@ def _in_place(source: Source, layout: _Layout) -> RawTable:
         source.name,
         header_texts(layout.header),
         ("VARCHAR",) * len(layout.header),
-        scan_sql(source, source.data, len(layout.header), settings),
+        scan_sql(source, source.data, len(layout.header), f"{settings}, skip = {layout.lines_above}"),
         line_numbers,
         layout.sample,
         layout.delimiter,
+        lines=Lines(whole, split) if has_few_quotes else None,
         tidied=lambda: _line_by_line(source, layout),
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 
+from warehouse.database import Connection
 from warehouse.errors import DataError
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -60,6 +61,16 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Lines:
+    """The lines of a delimited file that has few quotes."""
+
+    sql: str
+    """A FROM item with the column `line`."""
+    split: Callable[[Connection, str], str]
+    """From a query of some of those lines, a FROM item of their cells."""
+
+
+@dataclass(frozen=True)
 class RawTable:
     """A file's cells, untouched. `sql` is a FROM item with the columns c0, c1, ... and the rows in file order."""
 
@@ -77,6 +88,7 @@ class RawTable:
     """Columns with fractions that the format stores as numbers, so that their decimal mark is surely a point."""
     nominal: frozenset[int] = frozenset()
     """Columns that the file declares to be text."""
+    lines: Lines | None = None
     ragged: Sequence[tuple[int, str]] = ()
     """The line and the fault of each row that `sql` leaves out for its width."""
     tidied: Callable[[], "RawTable"] | None = None

@@ -1,19 +1,22 @@
 """From a file to a temporary table of typed rows that have passed the model's rules."""
 
-import zlib
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import duckdb
 
 from etl.ledger import Delivery
-from etl.readers.table import is_scan_failure
+from etl.readers.table import Irregular, is_scan_failure
 from etl.staging import clashes, rejects
 from etl.staging.dating import date_rows
 from etl.staging.linking import link_rows
+from etl.staging.recognising import raw_hash_sql, recognise
 from etl.staging.rules import Reading, blank_row_sql, kind_of, parsed_sql
 from etl.values import first_spelling, settle
 from warehouse import calendar, schema
-from warehouse.database import Connection, fetch, scalar
+from warehouse.database import Connection, fetch, in_background, scalar
 from warehouse.model import Dimension
 from warehouse.sql import ident, idents, literal
 
@@ -33,14 +36,28 @@ class Stager:
     def __init__(self, con: Connection, delivery: Delivery, timezone: str, notes: list[str]) -> None:
         self._con, self._delivery, self._timezone, self._notes = con, delivery, timezone, notes
         self._source = delivery.match.source
-        self._table = f"staged_{delivery.file_id}"
+        self._table = f"memory.staged_{id(self)}"  # a temporary table would be out of another connection's reach
         self._readings: list[Reading] = []
+        self._parsed_ahead: Future[dict[int, int]] | None = None
+
+    @contextmanager
+    def parsing_ahead(self) -> Iterator[None]:
+        """Start on the file in the background, with the cores that other steps leave idle."""
+
+        def parse(con: Connection) -> dict[int, int]:
+            self._readings = self._first_readings()
+            return self._parse(con, self._delivery.match.table.sql)
+
+        with in_background(self._con, parse) as self._parsed_ahead:
+            yield
 
     def stage(self, allowance: int) -> Staged:
         """At most `allowance` bad rows are set aside; more refuse the load."""
         match = self._delivery.match
         try:
             return self._stage(allowance)
+        except Irregular:
+            assert match.table.tidied
         except duckdb.Error as error:
             if not is_scan_failure(error):
                 raise
@@ -49,16 +66,19 @@ class Stager:
         self._delivery.match = replace(match, table=match.table.tidied())
         return self._stage(allowance)
 
+    def _first_readings(self) -> list[Reading]:
+        match = self._delivery.match
+        spellings = (
+            first_spelling(match.table, match.places[c.name], kind_of(c), match.reading) for c in match.columns
+        )
+        return [Reading(match, *pair, self._timezone) for pair in zip(match.columns, spellings, strict=True)]
+
     def _stage(self, allowance: int) -> Staged:
         con, delivery, match = self._con, self._delivery, self._delivery.match
-        self._readings = [
-            Reading(
-                match, c, first_spelling(match.table, match.places[c.name], kind_of(c), match.reading), self._timezone
-            )
-            for c in match.columns
-        ]
-        if shortcut := self._stage_unseen_rows():
-            return shortcut
+        if not self._parsed_ahead:
+            self._readings = self._first_readings()
+            if not match.table.ragged and (shortcut := self._stage_unseen_rows()):
+                return shortcut
         self._parse_whole_file()
         rows = self._complete()
         repeated = self._find_clashes(rows)
@@ -73,24 +93,25 @@ class Stager:
             con.execute(f"DELETE FROM {self._table} WHERE {place} IN ({later})")
         return Staged(self._table, rows)
 
-    def _parse(self, raw: str) -> dict[int, int]:
+    def _parse(self, con: Connection, raw: str) -> dict[int, int]:
         """Stage `raw`, in order, and count its rows by state."""
         readings = self._readings
         broken = " OR ".join(f"({rule.broken})" for reading in readings for rule in reading.rules()) or "FALSE"
         state = f"CASE WHEN {blank_row_sql(readings)} THEN {_BLANK} WHEN {broken} THEN {_BAD} ELSE {_GOOD} END"
         columns = [f"{reading.value()} AS {ident(reading.column.name)}" for reading in readings]
-        columns += [f"{self._raw_hash()} AS _raw_hash"] if self._source.dimensions else []
-        self._con.execute(f"""
-            CREATE OR REPLACE TEMP TABLE {self._table} AS
+        columns += [f"{raw_hash_sql(self._delivery.match, readings)} AS _raw_hash"] if self._source.dimensions else []
+        con.execute(f"""
+            CREATE OR REPLACE TABLE {self._table} AS
             SELECT {", ".join(columns)}, CAST({state} AS TINYINT) AS _state FROM {parsed_sql(readings, raw)}""")
-        return dict(fetch(self._con, f"SELECT _state, count(*) FROM {self._table} GROUP BY _state"))
+        return dict(fetch(con, f"SELECT _state, count(*) FROM {self._table} GROUP BY _state"))
 
     def _parse_whole_file(self) -> None:
         """Parse with the plain spellings first, as most files need nothing more."""
         con, match = self._con, self._delivery.match
         for settled in (False, True):
             rejects.start(con)
-            counts = self._parse(match.table.sql)
+            ahead, self._parsed_ahead = self._parsed_ahead, None
+            counts = ahead.result() if ahead else self._parse(con, match.table.sql)
             if not counts.get(_BAD):
                 break
             bad_rows = f"(SELECT rowid AS _row FROM {self._table} WHERE _state = {_BAD})"
@@ -109,17 +130,13 @@ class Stager:
             )
             if self._readings == before:
                 break
-        self._delivery.report.read = counts.get(_GOOD, 0) + counts.get(_BAD, 0)
+        self._delivery.report.read = counts.get(_GOOD, 0) + counts.get(_BAD, 0) + len(match.table.ragged)
         if counts.get(_BLANK):
             con.execute(f"DELETE FROM {self._table} WHERE _state = {_BLANK}")
 
     def _stage_unseen_rows(self) -> Staged | None:
-        """Most of a nightly snapshot was in the last one, so only rows with new text are parsed and checked.
-
-        Gives up at anything irregular, which is then reported from the whole file.
-        """
-        con, table = self._con, self._delivery.match.table
-        dimension = self._source.into[0]
+        """Parse and check only rows with new text. Gives up at anything irregular, which the whole file then shows."""
+        con, dimension = self._con, self._source.into[0]
         if (
             len(self._source.into) > 1
             or not isinstance(dimension, Dimension)
@@ -128,13 +145,10 @@ class Stager:
             return None
         if not scalar(con, f"SELECT 1 FROM {dimension.observations} LIMIT 1"):
             return None
-        cells = [f"c{place}" for place in range(len(table.columns))]
-        seen = f"{self._table}_seen"  # its cells are in a list, which takes no room where it is NULL
-        con.execute(f"""
-            CREATE OR REPLACE TEMP TABLE {seen} AS
-            SELECT _id, _no, CASE WHEN _id IS NULL THEN [struct_pack({", ".join(cells)})] END AS cells
-            FROM {table.sql} LEFT JOIN {dimension.observations} ON _raw_hash = {self._raw_hash()}""")
-        counts = self._parse(f"(SELECT unnest(cells[1]) FROM {seen} WHERE _id IS NULL)")
+        seen = f"{self._table}_seen"
+        if not (unseen := recognise(con, self._delivery.match, self._readings, dimension, seen)):
+            return None
+        counts = self._parse(con, unseen)
         if counts.get(_BAD):
             return None
         con.execute(f"DELETE FROM {self._table} WHERE _state = {_BLANK}")
@@ -148,12 +162,6 @@ class Stager:
             return None
         self._delivery.report.read = scalar(con, f"SELECT count(*) FROM {known}") + counts.get(_GOOD, 0)
         return Staged(self._table, rows, known)
-
-    def _raw_hash(self) -> str:
-        """The same text means the same row only when it is read in the same way."""
-        method = [(r.column, r.spelling, r.match.table.types[r.place]) for r in self._readings]
-        salt = zlib.crc32(repr((method, self._source.set, self._timezone, duckdb.__version__)).encode())
-        return f"hash({salt}, {', '.join(f'c{reading.place}' for reading in self._readings)})"
 
     @property
     def _is_rebuilt(self) -> bool:
@@ -182,7 +190,7 @@ class Stager:
         ids = self._made_up_ids()
         if self._is_rebuilt:
             con.execute(f"""
-                CREATE OR REPLACE TEMP TABLE {self._table} AS
+                CREATE OR REPLACE TABLE {self._table} AS
                 SELECT *, row_number() OVER (ORDER BY _row) AS _number, _number AS _first FROM {rows} ORDER BY _row""")
             rows = self._table
             if source.link and fact and fact.time and "_first" in ids.values():

@@ -33,11 +33,16 @@ def describe_bad_values(con: Connection, readings: list[Reading], bad_rows: str)
 
 def settle_problems(con: Connection, delivery: Delivery, allowance: int) -> int:
     """Set the rows with problems aside and count them, or refuse the load if they are too many."""
-    count: int = scalar(con, "SELECT count(DISTINCT _row) FROM problems")
+    table = delivery.match.table
+    count: int = scalar(con, "SELECT count(DISTINCT _row) FROM problems") + len(table.ragged)
     if count > allowance:
         raise DataError(_refusal(con, delivery, count))
-    if count:
-        table = delivery.match.table
+    if table.ragged:  # Their cells are not kept: `forget` could not tell whose they are.
+        lines, faults = (literal(list(column)) for column in zip(*table.ragged, strict=True))
+        con.execute(f"""
+            INSERT INTO rejected_rows (file_id, file, line, reason)
+            SELECT {delivery.file_id}, {literal(delivery.path.name)}, unnest({lines}), unnest({faults})""")
+    if count > len(table.ragged):
         _keep_raw_rows(con, table.sql, "problems")
         rows = [row for (row,) in fetch(con, "SELECT DISTINCT _row FROM problems ORDER BY _row")]
         lines = f"(SELECT unnest({rows}) AS _row, unnest({table.line_numbers(rows)}) AS line)"
@@ -65,6 +70,7 @@ def _refusal(con: Connection, delivery: Delivery, count: int) -> str:
     rows = sorted({row for problem in first for row in (problem[0], problem[4]) if row is not None})
     lines = dict(zip(rows, table.line_numbers(rows), strict=True))
     text = [f"{table.name} has {count:,} bad row{'s' * (count != 1)}, so nothing was loaded."]
+    text += [f"  line {line}: the row {fault}" for line, fault in table.ragged[:_OFFENDERS_SHOWN]]
     for row, header, value, reason, other in first:
         shown = repr(value[:_LONGEST_VALUE_SHOWN]) if value else "an empty cell"
         problem = "a value is required" if reason == "is required" and not value else f"{shown} {reason}"

@@ -1,13 +1,15 @@
 """SQL for a cuboid's cells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from olap.inventory import Cuboid, Inventory
 from olap.states import columns_used
 from warehouse import star
-from warehouse.database import Connection, scalar
+from warehouse.constants import constants_of, declared
+from warehouse.database import Connection, fetch, scalar
 from warehouse.model import Fact
-from warehouse.sql import ident
+from warehouse.sql import ident, idents
 
 
 def from_facts(fact: Fact, stock: Inventory, levels: Sequence[str], table: str | None = None) -> str:
@@ -28,5 +30,25 @@ def grouped(stock: Inventory, levels: Sequence[str], states: dict[str, str], row
     return f"SELECT {', '.join([*map(ident, levels), *values])} FROM {rows} GROUP BY ALL HAVING count(*) > 0"
 
 
-def store(con: Connection, cuboid: Cuboid, sql: str) -> None:
-    cuboid.rows = cuboid.cells = scalar(con, f"CREATE OR REPLACE TABLE {cuboid.table} AS {sql}")
+def store(con: Connection, cuboid: Cuboid, sql: str, constants: Mapping[str, str] | None = None) -> None:
+    """Replace a cuboid's cells, which `sql` may read. Levels among the fact's `constants` are virtual here too."""
+    fresh = replace(cuboid, table=f"{cuboid.table}_next", rows=0)
+    described = fetch(con, f"DESCRIBE {sql}")
+    columns = (f"{ident(name)} {declared(name, kind, constants or {})}" for name, kind, *_ in described)
+    con.execute(f"CREATE OR REPLACE TABLE {fresh.table} ({', '.join(columns)})")
+    append(con, fresh, sql)
+    con.execute(
+        f"DROP TABLE IF EXISTS {cuboid.table}; ALTER TABLE {fresh.table} RENAME TO {cuboid.table.split('.')[1]}"
+    )
+    cuboid.rows = cuboid.cells = fresh.rows
+
+
+def append(con: Connection, cuboid: Cuboid, sql: str) -> None:
+    virtual = constants_of(con, cuboid.table)
+    stored = f"* EXCLUDE ({idents(virtual)})" if virtual else "*"
+    cuboid.rows += scalar(con, f"INSERT INTO {cuboid.table} SELECT {stored} FROM ({sql})")
+
+
+def merge(con: Connection, stock: Inventory, cuboid: Cuboid) -> None:
+    """Leave one row for each cell."""
+    store(con, cuboid, from_cells(stock, cuboid.levels, cuboid.table), constants_of(con, cuboid.table))

@@ -9,7 +9,7 @@ from olap.cuboids import cells
 from olap.inventory import Cuboid, Inventory
 from olap.states import ROWS, State, columns_used
 from warehouse import star
-from warehouse.database import Connection, fetch, scalar
+from warehouse.database import Connection, fetch, scalar, sibling
 from warehouse.model import Fact
 from warehouse.sql import ident, idents
 
@@ -116,15 +116,12 @@ def coded(con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboi
 def run_together(con: Connection, jobs: Iterable[Job]) -> None:
     """Each job gets a connection of its own. Most have stretches that would leave all but one core idle."""
 
-    database = ident(scalar(con, "SELECT current_database()"))
-
-    def run(job: Job) -> None:
-        with con.cursor() as cursor:
-            cursor.execute(f"USE {database}; SET enable_progress_bar = false")
+    def run(job: Job, cursor: Connection) -> None:
+        with cursor:
             job(cursor)
 
     with ThreadPoolExecutor(_WORKERS) as pool:
-        list(pool.map(run, jobs))
+        list(pool.map(run, jobs, iter(lambda: sibling(con), None)))
 
 
 def _make_calendar(con: Connection, periods: dict[tuple[str, ...], str]) -> dict[str, int]:

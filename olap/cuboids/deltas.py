@@ -60,7 +60,7 @@ def apply(
 
 
 def _add(con: Connection, rows: Coded, cuboid: Cuboid) -> None:
-    cuboid.rows += scalar(con, f"INSERT INTO {cuboid.table} {rows.cells(cuboid.levels)}")
+    cells.append(con, cuboid, rows.cells(cuboid.levels))
 
 
 def _subtract(con: Connection, rows: Coded, cuboid: Cuboid) -> None:
@@ -78,7 +78,7 @@ def _subtract(con: Connection, rows: Coded, cuboid: Cuboid) -> None:
         count = str(stock.column(state._replace(function="count")))
         totals.append(ident(name) if name == count else f"CASE WHEN {ident(count)} > 0 THEN {ident(name)} END")
     kept = f"SELECT {', '.join([*levels, *totals])} FROM ({merged}) WHERE _rows > 0"
-    cuboid.rows += scalar(con, f"INSERT INTO {cuboid.table} {kept}")
+    cells.append(con, cuboid, kept)
     cuboid.cells = min(cuboid.cells, cuboid.rows)
 
 
@@ -106,7 +106,7 @@ def _merge_fragmented(con: Connection, stock: Inventory, cuboids: Sequence[Cuboi
     for cuboid in sorted(cuboids, key=_fragmentation, reverse=True):
         if _fragmentation(cuboid) > (_DUE if merged < _MERGED_ROWS else _OVERDUE):
             merged += cuboid.rows
-            cells.store(con, cuboid, cells.from_cells(stock, cuboid.levels, cuboid.table))
+            cells.merge(con, stock, cuboid)
 
 
 def _fragmentation(cuboid: Cuboid) -> float:

@@ -92,8 +92,9 @@ def _write(con: Connection, table: str, held: Mapping[Place, Bitmaps]) -> None:
             Path(folder, str(number)).write_bytes(b"".join(blobs.values()))
             described.append([number, *place, list(blobs), list(accumulate(map(len, blobs.values())))])
         con.execute(f"""
-            CREATE OR REPLACE TABLE {table} AS
-            SELECT CAST(entry ->> 1 AS INTEGER) AS month, entry ->> 2 AS counted, entry ->> 3 AS level,
-                   CAST(entry -> 4 AS VARCHAR[]) AS keys, CAST(entry -> 5 AS BIGINT[]) AS ends, content AS bitmaps
+            CREATE OR REPLACE TABLE {table} (
+                month INTEGER, counted VARCHAR, level VARCHAR, keys VARCHAR[], ends BIGINT[],
+                bitmaps BLOB USING COMPRESSION uncompressed);  -- zstd saves under a third, on one thread
+            INSERT INTO {table} SELECT entry ->> 1, entry ->> 2, entry ->> 3, entry -> 4, entry -> 5, content
             FROM (SELECT unnest(CAST(CAST({literal(json.dumps(described))} AS JSON) AS JSON[])) AS entry)
             JOIN read_blob({literal(glob.escape(folder) + "/*")}) ON (entry ->> 0) = parse_filename(filename)""")
