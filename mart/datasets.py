@@ -9,7 +9,7 @@ from duckdb import DuckDBPyRelation as Relation
 
 from etl.readers import ReadOptions
 from mart.file_rows import file_rows
-from mart.mining import client_dataset, opened, training_dataset
+from mart.mining import opened
 from mart.store import Store
 from mining.columns import (
     Schema,
@@ -24,15 +24,18 @@ from mining.columns import (
 from mining.dataset import Dataset
 from mining.preparation import Step, parse_step
 from mining.profile import Profile, profile_rows
-from mining.propensity.datasets import extract
-from mining.propensity.extract import contact_sql
-from mining.propensity.history import outcome_sql
+from mining.propensity.datasets import Cut, Extract, contact_dataset, extract, member_dataset
+from mining.propensity.setup import Setup
 from mining.spelling import find_name, find_names
 from warehouse.database import Connection
 from warehouse.errors import DataError
+from warehouse.snapshot import Snapshot
 from warehouse.sql import idents
 
 ROW_ORDER = "row-order"
+MOST_CONTACTS = 100_000
+MOST_CLIENTS = 1_000_000
+"""Of a mart's rows, the miners hold no more than these in memory unless told to."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class Source:
     with_duration: bool = False
     slices: tuple[str, ...] = ()
     dices: tuple[str, ...] = ()
+    max_rows: int | None = None
     use: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     nominal: tuple[str, ...] = ()
@@ -53,6 +57,9 @@ class Source:
     group: str | None = None
     time: str | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
+
+    def cut(self, most: int | None) -> Cut:
+        return Cut(self.slices, self.dices, self.max_rows or most)
 
 
 def load_dataset(source: Source, *, clients: bool = False) -> Dataset:
@@ -66,6 +73,14 @@ def load_dataset(source: Source, *, clients: bool = False) -> Dataset:
     ordinal = dict(_order(text, kept) for text in source.ordinal)
     features = typed_features(dataset.features[kept], find_names(source.nominal, kept), ordinal)
     return replace(dataset, features=features, positive=source.positive or dataset.positive)
+
+
+def mart_extract(
+    snapshot: Snapshot, setup: Setup, source: Source, most: int | None = None, ordered: bool = True
+) -> Extract:
+    """An attribute that is unknown beforehand can still be the target."""
+    with_after = setup.after if source.with_duration else [(source.target or "").strip().lower()]
+    return extract(snapshot, setup, source.cut(most), with_after, ordered)
 
 
 def load_test_rows(source: Source, path: Path, training: Dataset) -> Dataset:
@@ -86,15 +101,15 @@ def profile_source(source: Source) -> Profile:
         with file_rows(source.data, source.reading, source.slices, source.dices, compact=True) as (con, rows):
             return _profile(con, rows, source)
     snapshot, setup = opened(Store(source.folder))
-    found = extract(snapshot, setup, source.slices, source.dices, source.with_duration, ordered=False)
+    found = mart_extract(snapshot, setup, source, ordered=False)
     # A profile reads the rows many times, and the extract's joins should run once.
     con, columns = snapshot.con, idents([*found.attributes, setup.target])
     con.execute("SET preserve_insertion_order = false")
-    con.execute(f"CREATE TEMP TABLE extracted AS SELECT {columns} FROM ({found.rows.sql_query()})")
+    con.execute(f"CREATE TEMP TABLE _extracted AS SELECT {columns} FROM ({found.rows.sql_query()})")
     con.execute("RESET preserve_insertion_order")
     if not source.target:
         source = replace(source, target=setup.target, positive=source.positive or setup.positive)
-    profile = _profile(con, con.sql("FROM extracted"), source)
+    profile = _profile(con, con.sql("FROM _extracted"), source)
     return replace(profile, notes=[*found.notes, *profile.notes])
 
 
@@ -123,7 +138,11 @@ def _chosen_columns(source: Source, names: list[str], target: pd.Series | None) 
 
 
 def _from_mart(source: Source, clients: bool) -> Dataset:
-    dataset = _clients(source) if clients else _contacts(source)
+    snapshot, setup = opened(Store(source.folder))
+    if clients:
+        dataset = _clients(snapshot, setup, source)
+    else:
+        dataset = contact_dataset(setup, mart_extract(snapshot, setup, source, MOST_CONTACTS))
     names = [*dataset.features.columns, *([] if dataset.target is None else [str(dataset.target.name)])]
     target = source.target and find_name(source.target, names)
     if target not in dataset.features:
@@ -133,38 +152,14 @@ def _from_mart(source: Source, clients: bool) -> Dataset:
     return replace(dataset, features=features, target=dataset.features[target], positive=None, trials=None)
 
 
-def _contacts(source: Source) -> Dataset:
-    """An attribute that is unknown beforehand can still be the target."""
-    _, setup = opened(Store(source.folder))
-    target = (source.target or "").strip().lower()
-    if source.with_duration or target not in setup.after:
-        return training_dataset(source.folder, source.slices, source.dices, source.with_duration)
-    dataset = training_dataset(source.folder, source.slices, source.dices, with_duration=True)
-    others = [name for name in setup.after if name != target and name in dataset.features]
-    dataset = replace(dataset, features=dataset.features.drop(columns=others))
-    return dataset.noting(f"Left out as unknown beforehand: {', '.join(others)}.") if others else dataset
-
-
-def _clients(source: Source) -> Dataset:
-    """Each client's target is the share of their contacts that succeeded."""
-    dataset = client_dataset(source.folder, source.slices, source.dices)
-    snapshot, setup = opened(Store(source.folder))
+def _clients(snapshot: Snapshot, setup: Setup, source: Source) -> Dataset:
+    names = [name for name in setup.features if setup.describes_member(name)]
     # The history includes the last outcome, which is the target, and the rest of it changes every night.
-    asked = find_names(source.use, dataset.features.columns)
-    if history := [name for name in setup.history.columns if name in dataset.features and name not in asked]:
-        dataset = replace(dataset, features=dataset.features.drop(columns=history))
-        dataset = dataset.noting(f"Left out as contact history: {', '.join(history)}. To keep one, name it in --use.")
-    try:
-        succeeded = outcome_sql(snapshot, setup)
-    except DataError:
-        return dataset  # a target of more than two values has no rate
-    key = list(setup.require_member().key)
-    contacts = contact_sql(snapshot, setup, key, "TRUE", {"_won": succeeded})
-    tallies = snapshot.con.sql(
-        f"SELECT {idents(key)}, avg(_won::INT) AS _rate, count(_won) AS _trials FROM ({contacts}) GROUP BY ALL"
-    )
-    matched = dataset.as_given()[key].merge(tallies.df(), how="left", on=key)
-    return replace(dataset, target=matched["_rate"].rename(setup.target), trials=matched["_trials"])
+    asked = find_names([*source.use, *filter(None, [source.target])], [*names, setup.target])
+    history = [name for name in setup.history.columns if name in names and name not in asked]
+    dataset = member_dataset(snapshot, setup, source.cut(MOST_CLIENTS), [name for name in names if name not in history])
+    note = f"Left out as contact history: {', '.join(history)}. To keep one, name it in --use."
+    return dataset.noting(note) if history else dataset
 
 
 def _from_file(frame: pd.DataFrame, name: str, source: Source) -> Dataset:

@@ -69,9 +69,10 @@ def train(store: Store) -> Training:
             f"Warning: behaviour has changed. A half-life of {trial.half_life_days:.2g} days now ranks clearly better "
             "than the usual one, so the challenger takes it."
         )
-    notes += hindsight_notes(snapshot, setup)
+    if not rival:  # it takes a pass over all the facts, and would say the same every night
+        notes += hindsight_notes(snapshot, setup)
     record = _publish(store, snapshot, setup, sample, trial)
-    notes.append(f"Trained model {record.id} on {len(sample):,} rows. {trial}")
+    notes.append(f"Trained model {record.id} on {source.describe(sample)}. {trial}")
     if not (holder and rival):
         return Training(record.id, record, (*notes, f"Model {record.id} is the champion."))
     to_beat = trial.metrics["champion_auc"]
@@ -114,11 +115,11 @@ def predict(store: Store, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     snapshot, setup = opened(store)
     record, champion = load_champion(store, snapshot, setup)
     features, source = as_features(snapshot.model, setup, rows), MartContacts(snapshot, setup)
-    probability = champion.probabilities(features, source.recent(source.settled_before))
+    probability = champion.calibrated(source.recent(source.settled_before))(features)
     positive, negative = classes(snapshot, setup)
     notes = [f"Predicted by model {record.id}. probability is that of {setup.target} = {as_text(positive)}."]
     for bins in champion.portrait:
-        if unseen := bins.unseen(features):
+        if unseen := bins.unseen(bins.tally(features)):
             notes.append(f"'{bins.name}' has values not seen in training, such as {', '.join(list(unseen)[:3])}.")
     prediction = np.array([negative, positive])[(probability >= 0.5).astype(int)]
     return pd.DataFrame({"prediction": prediction, "probability": probability}, rows.index), notes

@@ -7,15 +7,16 @@ from typing import Any
 
 from duckdb import DuckDBPyRelation as Relation
 
-from mart.mining import opened
+from mart.mining import drafted, opened
 from mart.mining.state import SCORING, data_stamp, registry_of
 from mart.store import Store
 from mining.propensity.call_list import CallList, call_list
+from mining.propensity.extract import is_current_sql
 from mining.propensity.registry import champion_ids, library_versions
 from mining.propensity.setup import Setup
 from mining.propensity.timeline import read_timeline
 from warehouse import catalogue
-from warehouse.database import scalar
+from warehouse.database import fetch, scalar
 from warehouse.snapshot import Snapshot
 
 
@@ -57,21 +58,37 @@ def _basis(snapshot: Snapshot, setup: Setup) -> str:
 
 
 def _rescore(store: Store) -> None:
-    """Under the write lock, so that the member numbers scored are those of the generation that keeps them."""
     from mart.mining.champion import load_champion
     from mining.propensity.sample import MartContacts
-    from mining.propensity.scoring import drift_notes, score_members, store_scores
+    from mining.propensity.scoring import drift_notes, rank_members, store_scores
 
     with store.change("score") as change:
-        snapshot, setup = opened(store)
+        snapshot, setup = drafted(change)
         record, champion = load_champion(store, snapshot, setup)
         source = MartContacts(snapshot, setup)
         timeline = source.timeline
-        scores, drift = score_members(source, champion)
-        day, notes = timeline.list_day, drift_notes(setup, drift)
+        among, notes = _reachable(snapshot, setup)
+        count, drift = rank_members(source, champion, among)
+        day, notes = timeline.list_day, notes + drift_notes(setup, drift)
         if timeline.undated and setup.fact.time:
             notes.append(f"{timeline.undated:,} rows are undated, so they keep nobody off the list as recent.")
-        store_scores(change.con, snapshot, setup, scores, day, record.id)
+        store_scores(snapshot, setup, day, record.id)
         scoring = {"day": day, "model": record.id, "drift": drift, "notes": notes}
         catalogue.put(change.con, SCORING, scoring | {"basis": _basis(snapshot, setup), "data": data_stamp(snapshot)})
-        change.draft.summary = f"scored {len(scores):,} for {day} with model {record.id}"
+        change.draft.summary = f"scored {count:,} for {day} with model {record.id}"
+
+
+def _reachable(snapshot: Snapshot, setup: Setup) -> tuple[str, list[str]]:
+    """A condition on `_no`. Beside members with real ids, those inferred from files without ids are left out."""
+    from etl.ledger import made_up_sql
+
+    member = setup.require_member()
+    dimension = member.dimension
+    if not (keyless := scalar(snapshot.con, "SELECT list(file_id) FROM loaded_files WHERE is_keyless")):
+        return "TRUE", []
+    made_up, current = made_up_sql(dimension.key[0], keyless), f"{dimension.table} AS d WHERE {is_current_sql(member)}"
+    [(everyone, inferred)] = fetch(snapshot.con, f"SELECT count(*), count(*) FILTER ({made_up}) FROM {current}")
+    if inferred in (0, everyone):
+        return "TRUE", []
+    note = f"Left out {inferred:,} {member.role}s inferred from files without ids, since nobody could reach them."
+    return f"_no NOT IN (SELECT {dimension.member_no} FROM {current} AND {made_up})", [note]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from mart.mining import opened
+from mart.mining import drafted, opened
 from mart.store import Store
 from mining.propensity.extract import is_current_sql, member_sql
 from mining.propensity.filters import member_filter
@@ -12,7 +12,7 @@ from mining.propensity.setup import Setup
 from mining.propensity.timeline import read_timeline
 from olap.request import parse_dice, parse_slice
 from warehouse import catalogue, star
-from warehouse.database import Connection, scalar
+from warehouse.database import scalar
 from warehouse.errors import DataError, QueryError, suggest
 from warehouse.model.cubes import snake_case
 from warehouse.segments import Saved, record, saved_in, taken_names
@@ -45,14 +45,14 @@ def save_segments(
     labels = [str(number) for number in range(1, found.labels.max() + 1)] + [_NOISE_LABEL] * int(found.labels.min() < 0)
     store.snapshot()
     with store.change("segment") as change:
-        snapshot, setup = opened(store)
+        snapshot, setup = drafted(change)
         member, others = setup.require_member(), saved_in(snapshot.state)
         verb = "Replaced" if others.pop(name, None) else "Saved"
         saved = Saved(member.role, member.dimension.name, labels, list(slices), list(dices))
         record(change.con, change.model, others)
         record(change.con, change.model, others | {name: saved})
         change.con.execute("INSERT INTO mining.segmenters VALUES (?, ?)", [name, found.segmenter.to_bytes()])
-        count = _assign(change.con, snapshot, setup, name, saved, found.segmenter, "TRUE")
+        count = _assign(snapshot, setup, name, saved, found.segmenter, "TRUE")
         change.draft.summary = f"saved {name}"
     return f"{verb} the level {name}, with {count:,} {member.role}s. Try `mart cube --by {name}`."
 
@@ -79,21 +79,18 @@ def assign_new_members(store: Store, name: str) -> int:
 
     from mining.clustering.segmenter import Segmenter
 
-    # Under the write lock, so that the member numbers are those of the generation that keeps them.
     with store.change("segment") as change:
-        snapshot, setup = opened(store)
+        snapshot, setup = drafted(change)
         stored = scalar(snapshot.con, f"SELECT segmenter FROM mining.segmenters WHERE name = {literal(name)}")
         saved, segmenter = saved_in(snapshot.state)[name], Segmenter.from_bytes(stored)
-        count = _assign(change.con, snapshot, setup, name, saved, segmenter, f"_no NOT IN ({assigned})")
+        count = _assign(snapshot, setup, name, saved, segmenter, f"_no NOT IN ({assigned})")
         change.draft.summary, change.draft.discard = f"assigned {count:,} to {name}", not count
     return count
 
 
-def _assign(
-    con: Connection, snapshot: Snapshot, setup: Setup, name: str, saved: Saved, segmenter: "Segmenter", among: str
-) -> int:
+def _assign(snapshot: Snapshot, setup: Setup, name: str, saved: Saved, segmenter: "Segmenter", among: str) -> int:
     from mining.clustering.rules import NOISE
-    from mining.propensity.datasets import typed
+    from mining.propensity.datasets import in_batches, typed
 
     columns = segmenter.columns
     known = [column for column in columns if column in setup.fact.fields and setup.describes_member(column)]
@@ -102,9 +99,11 @@ def _assign(
     day = read_timeline(snapshot, setup).list_day
     chosen, _ = member_filter(snapshot, setup, saved.slices, saved.dices, day)
     rows = member_sql(snapshot, setup, columns, day)
-    frame = snapshot.con.sql(f"SELECT _no, {idents(columns)} FROM ({rows}) WHERE {chosen} AND {among}").df()
-    if not frame.empty:
-        con.register("assigned", frame[["_no"]].assign(label=segmenter.assign(typed(setup, frame, columns))))
-        label = f"if(label = {NOISE}, {literal(_NOISE_LABEL)}, CAST(label AS VARCHAR))"
-        con.execute(f"INSERT INTO mining.segments SELECT {literal(name)}, _no, {label} FROM assigned ORDER BY _no")
-    return len(frame)
+    con, count = snapshot.con, 0
+    label = f"if(label = {NOISE}, {literal(_NOISE_LABEL)}, CAST(label AS VARCHAR))"
+    for frame in in_batches(
+        con, f"SELECT _no, {idents(columns)} FROM ({rows}) WHERE {chosen} AND {among} ORDER BY _no"
+    ):
+        con.register("_batch", frame[["_no"]].assign(label=segmenter.assign(typed(setup, frame, columns))))
+        count += scalar(con, f"INSERT INTO mining.segments SELECT {literal(name)}, _no, {label} FROM _batch")
+    return count

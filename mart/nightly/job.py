@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from mart.loading import load
 from mart.mining import opened
 from mart.mining.segments import assign_new_members
-from mart.nightly.inbox import Intake, load_inbox, private_folder, unloaded_lists
+from mart.nightly.inbox import INBOX, Intake, load_inbox, private_folder, refuse_while_lists_wait
 from mart.nightly.report import write_report
 from mart.nightly.runs import Run, logged_run
 from mart.output.files import replacing, save
@@ -25,6 +25,7 @@ from warehouse.model import Model, parse_model
 from warehouse.segments import saved_in
 
 OUTBOX = "outbox"
+_LIST = "call_list.csv"
 _WARNING = "Warning: "
 
 
@@ -48,12 +49,22 @@ def read_settings(model: Model) -> Settings:
 
 def run_night(store: Store) -> Run:
     """Never raises for a step's failure: that is in the run's `failures`, and the later steps do what they can."""
-    is_first = not (store.folder / MODEL_FILE).exists() and (store.folder / "inbox").is_dir()
-    model = parse_model(template_text(DEFAULT_TEMPLATE)) if is_first else store.model()
-    settings = read_settings(model)
+    is_first = not (store.folder / MODEL_FILE).exists() and (store.folder / INBOX).is_dir()
+    try:
+        model = parse_model(template_text(DEFAULT_TEMPLATE)) if is_first else store.model()
+        settings = read_settings(model)
+    except MartError:
+        _withdraw_list(store)
+        raise
     with logged_run(store.folder, model.settings.group) as run:
+        _withdraw_list(store)
         _Night(store, model, settings, run).work()
     return run
+
+
+def _withdraw_list(store: Store) -> None:
+    """However a night ends, yesterday's list must not pass for today's: people may have opted out since."""
+    (store.folder / OUTBOX / _LIST).unlink(missing_ok=True)
 
 
 @dataclass
@@ -64,6 +75,7 @@ class _Night:
     run: Run
     intake: Intake = field(default_factory=Intake)
     story: list[str] = field(default_factory=list)
+    unpulled_lists: list[str] = field(default_factory=list)
 
     def work(self) -> None:
         with self._step("Loading"):
@@ -73,7 +85,7 @@ class _Night:
                 self._pull_databases()
                 self._tell_of_files()
         if self.store.generations.published() is None:
-            self._tell(f"{_WARNING}the mart has no data yet. Put files in {self.store.folder / 'inbox'}.")
+            self._tell(f"{_WARNING}the mart has no data yet. Put files in {self.store.folder / INBOX}.")
             return
         with self._step("Checking for new data"):
             self._warn_if_stale()
@@ -84,9 +96,6 @@ class _Night:
                 self._train()
             with self._step("Scoring"):
                 self._list()
-            if self.run.listed is None:
-                # Yesterday's list must not pass for today's: people may have opted out since.
-                (self.store.folder / OUTBOX / "call_list.csv").unlink(missing_ok=True)
         with self._step("Reporting"):
             with self._in_outbox("report.html") as draft:
                 write_report(draft, self.store, self.run, self.intake, self.story, self._today)
@@ -127,8 +136,11 @@ class _Night:
             if source.database:
                 names.setdefault(source.database.url_env, []).append(name)
         for sources in names.values():
+            failures = len(self.run.failures)
             with self._step(f"Pulling {', '.join(sources)}"):
                 self.intake.loads.append(load(self.store, [], pull=sources))
+            if len(self.run.failures) > failures:
+                self.unpulled_lists += [name for name in sources if self.model.sources[name].feeds_list]
 
     def _tell_of_files(self) -> None:
         for report in self.intake.loads:
@@ -187,20 +199,18 @@ class _Night:
         self.run.model = next(reversed(champion_ids(snapshot)), None)
         if self.run.model is None or setup.member is None:
             return
-        if waiting := unloaded_lists(self.store, self.model):
-            raise MartError(
-                f"{waiting[0]} has not been loaded, so a list could name people who have opted out. "
-                "Mend it and move it to the inbox, or delete it."
-            )
+        if self.unpulled_lists:
+            raise MartError(f"{self.unpulled_lists[0]} was not pulled, so a list could name people who have opted out.")
+        refuse_while_lists_wait(self.store)
         outbox = self.store.folder / OUTBOX
         rows, listed = score(self.store)
         dated = outbox / f"call_list_{listed.day}.csv"
         with self._in_outbox(dated.name) as draft:
             save(rows, draft)
-        with self._in_outbox("call_list.csv") as draft:
+        with self._in_outbox(_LIST) as draft:
             shutil.copyfile(dated, draft)
         self.run.listed = listed.size
-        self._tell(*listed.notes, f"Wrote {OUTBOX}/call_list.csv.")
+        self._tell(*listed.notes, f"Wrote {OUTBOX}/{_LIST}.")
         others = set(outbox.glob("call_list_????-??-??.csv")) - {dated}
         for old in sorted(others, reverse=True)[self.settings.keep_lists - 1 :]:
             old.unlink()

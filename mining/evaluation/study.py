@@ -83,8 +83,9 @@ def run_study(
     protocol: Protocol,
     jobs: int | None = None,
     progress: Progress = lambda done, total: None,
+    cores: int | None = None,
 ) -> Study:
-    """`jobs` is the number of processes. By default a big study uses every core, and a small one is not worth it."""
+    """`jobs` is the number of processes. By default a big study uses all the `cores`, and a small one uses one."""
     task = recipe.task
     recipe.check(list(algorithms))
     dataset = replace(dataset, given=None)  # It would be sent to every process, and none needs it.
@@ -93,7 +94,7 @@ def run_study(
     total = len(splits) * len(names)
     if jobs is None:
         work = (len(dataset) + _ROWS_A_FIT_COSTS_ANYWAY) * len(splits) * len(algorithms) * (20 if recipe.tune else 1)
-        jobs = -1 if work > _ROWS_WORTH_A_PROCESS else 1
+        jobs = (cores or -1) if work > _ROWS_WORTH_A_PROCESS else 1
 
     def calls() -> Iterator[Any]:
         for split in splits:

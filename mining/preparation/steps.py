@@ -53,7 +53,10 @@ class _Kind:
 
 
 def _number_or_share(text: str) -> float:
-    return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    """NaN for a share that would pass for a number."""
+    if not text.endswith("%"):
+        return float(text)
+    return float(text[:-1]) / 100 if float(text[:-1]) <= 100 else np.nan
 
 
 def _missing(rows: Dataset, columns: list[str], way: str, seed: int) -> Iterable[Transform] | np.ndarray:
@@ -70,9 +73,9 @@ def _choice(*choices: str) -> _Setting:
 
 _BINS = _Setting(f"a number of bins from 2 to {_MOST_BINS:,}", "10", int, lambda bins: 2 <= bins <= _MOST_BINS)
 _SIZE = _Setting(
-    f"a share such as 25%, or a number of rows up to {_MOST_SAMPLED:,}",
+    f"a share up to 100%, or a number of rows from 2 to {_MOST_SAMPLED:,}",
     "",
-    _number_or_share,
+    lambda text: np.nan if text == "1" else _number_or_share(text),
     lambda size: 0 < size <= 1 or (size <= _MOST_SAMPLED and size > 1 and size.is_integer()),
 )
 _COMPONENTS = _Setting(

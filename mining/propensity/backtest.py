@@ -37,6 +37,8 @@ def replay_months(source: Contacts, start: date | None = None) -> Table:
         )
     notes = [_summary("Weighted by contacts", results, "contacts", "")]
     notes += [_summary("On eligible contacts alone", results, "eligible", "eligible_")]
+    if sampled := sum(result.pop("is_sampled") for result in results):
+        notes.append(f"{sampled} of the months were too big to score whole. Their contacts here are a random sample.")
     notes += [f"Left out {timeline.undated:,} undated rows."] if timeline.undated else []
     rows = [tuple(None if value != value else value for value in result.values()) for result in results]
     return Table.of(list(results[0]), rows, _FORMATS | {"predicted_rate": "0.0%", "actual_rate": "0.0%"}, notes)
@@ -55,7 +57,7 @@ def _replay(source: Contacts, months: list[date]) -> Iterator[dict[str, Any]]:
         test = source.between(month, end, rests=True)
         if champion is None or not len(test):
             continue
-        scores = champion.probabilities(test.features, source.recent(known_before))
+        scores = champion.calibrated(source.recent(known_before))(test.features)
         outcomes, eligible = test.outcomes, np.full(len(test), True)
         if "_rests_until" in test.about:
             eligible = ~(test.about["_rests_until"] >= test.times.dt.normalize()).to_numpy()
@@ -70,6 +72,7 @@ def _replay(source: Contacts, months: list[date]) -> Iterator[dict[str, Any]]:
             "eligible_auc": auc(outcomes[eligible], scores[eligible]),
             "eligible_lift": lift(outcomes[eligible], scores[eligible]),
             "retrained": retrained,
+            "is_sampled": test.is_partial,
         }
 
 

@@ -12,6 +12,8 @@ from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, idents, literal
 
+_REASONS = "nullif(concat_ws('; ', l.reason_1, l.reason_2, l.reason_3), '')"
+
 
 @dataclass(frozen=True)
 class CallList:
@@ -55,7 +57,7 @@ def call_list(
         profit = f"({probability} * {literal(rules.value)} - {literal(rules.cost)})"
         columns.append(f"round({profit}, 2) AS expected_profit")
         notes.append(_how_far(snapshot, listed, profit, size))
-    columns += [*(f"d.{ident(name)}" for name in rules.show), "nullif(l.reasons, '') AS reasons"]
+    columns += [*(f"d.{ident(name)}" for name in rules.show), f"{_REASONS} AS reasons"]
     sql = f"""
         SELECT {", ".join(columns)} FROM {listed} AS l
         JOIN {dimension.table} AS d ON d.{dimension.member_no} = l.member_no AND d.is_current ORDER BY l.rank"""
@@ -67,17 +69,20 @@ def _in_calling_order(eligible: str, size: int, control: float, day: date) -> st
     """Random picks are spread evenly down the list, so that they are the same share wherever the calling stops."""
     drawn = round(size * control)
 
+    def first(rows: str, pick: str, order: str, count: int) -> str:
+        # A LIMIT of millions would be a heap in memory, where a window can spill.
+        ranked = f"SELECT *, '{pick}' AS pick, row_number() OVER (ORDER BY {order}) AS rank FROM {rows}"
+        return f"{ranked} QUALIFY rank <= {count}"
+
     def spread(rows: str, pick: str, order: str, count: int) -> str:
-        spot = f"(row_number() OVER (ORDER BY {order}) - 0.5) / {max(count, 1)}"
-        return f"SELECT *, '{pick}' AS pick, {spot} AS _spot FROM (FROM {rows} ORDER BY {order} LIMIT {count})"
+        return f"SELECT * EXCLUDE (rank), (rank - 0.5) / {count} AS _spot FROM ({first(rows, pick, order, count)})"
 
     if not drawn:
-        best = f"(FROM {eligible} ORDER BY place LIMIT {size})"
-        return f"(SELECT *, 'model' AS pick, row_number() OVER (ORDER BY place) AS rank FROM {best})"
+        return f"({first(eligible, 'model', 'place', size)})"
     others = "eligible ANTI JOIN drawn USING (member_no)"
     return f"""(
         WITH eligible AS {eligible},
-             drawn AS ({spread("eligible", "control", f"md5(member_no || '/{day}')", drawn)})
+             drawn AS ({spread("eligible", "control", f"md5_number(member_no || '/{day}')", drawn)})
         SELECT *, row_number() OVER (ORDER BY _spot, pick) AS rank
         FROM (FROM drawn UNION ALL {spread(others, "model", "place", size - drawn)}))"""
 

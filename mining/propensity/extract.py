@@ -43,7 +43,8 @@ def contact_sql(
     if setup.member and fact.time and (rests or any(name in values for name in setup.history.columns)):
         lacking = "TRUE" if rests else history.lacks_own(setup)
         # Read twice, `chosen` would be held in memory, which is a waste where every row states its own history.
-        needed = scalar(snapshot.con, f"SELECT 1 FROM {fact.table} AS f WHERE {lacking} LIMIT 1")
+        probe = f"SELECT 1 FROM {fact.table} AS f WHERE {lacking} LIMIT 1"
+        needed = snapshot.cached(probe, lambda: scalar(snapshot.con, probe))
         members = f"SELECT _no FROM chosen AS f WHERE {lacking}" if needed else "SELECT 0 WHERE FALSE"
         earlier = history.before_each(snapshot, setup, members)
         joins["h"] = f"LEFT JOIN ({earlier}) AS h ON h._no = f._no AND h._at = f._at"
@@ -53,8 +54,8 @@ def contact_sql(
     return f"SELECT {idents([*about, *names])} FROM {_derived(rows, fields)}"
 
 
-def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date) -> str:
-    """`_no`, `_rests_until` and the named fields of each current member, as a contact on `day` would have them."""
+def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date, rests: bool = False) -> str:
+    """Each current member's `_no`, named fields as a contact on `day` would have them and, if asked, `_rests_until`."""
     fact, member = setup.fact, setup.require_member()
     dimension = member.dimension
     fields = with_inputs(fact, names)
@@ -71,13 +72,18 @@ def member_sql(snapshot: Snapshot, setup: Setup, names: Sequence[str], day: date
         else:
             value = f"CAST({literal(day if field.name == fact.time else None)} AS {field.column.sql_type})"
         values[field.name] = value
-    rows = f"""(
-        SELECT d.{dimension.member_no} AS _no, {history.rests_until(setup, "h._last", "h._success")} AS _rests_until,
-               {_select(values)}
-        FROM {dimension.table} AS d
-        LEFT JOIN ({history.so_far(snapshot, setup)}) AS h ON h._no = d.{dimension.member_no}
-        WHERE {is_current_sql(member)})"""
-    return f"SELECT _no, _rests_until, {idents(names)} FROM {_derived(rows, fields)}"
+    about = {"_no": f"d.{dimension.member_no}"}
+    about |= {"_rests_until": history.rests_until(setup, "h._last", "h._success")} if rests else {}
+    joined = ""
+    if rests or rolled.keys() & values:
+        joined = f"LEFT JOIN ({history.so_far(snapshot, setup)}) AS h ON h._no = d.{dimension.member_no}"
+    rows = f"(SELECT {_select(about | values)} FROM {dimension.table} AS d {joined} WHERE {is_current_sql(member)})"
+    return f"SELECT {idents([*about, *names])} FROM {_derived(rows, fields)}"
+
+
+def draw_sql(setup: Setup) -> str:
+    """A number from 0 to 1 for the fact row `f`, as good as random, and the same every time."""
+    return f"hash({idents(setup.fact.key, 'f') or 'f.rowid'}) / 2 ** 64"
 
 
 def is_current_sql(member: Reference) -> str:

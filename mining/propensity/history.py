@@ -107,15 +107,19 @@ def before_each(snapshot: Snapshot, setup: Setup, members: str) -> str:
 def so_far(snapshot: Snapshot, setup: Setup) -> str:
     """Each member's history after all their contacts. Undated ones count as the earliest."""
     contacts = f"(SELECT *, coalesce(_at, '-infinity') AS _order FROM ({_contacts(snapshot, setup)}))"
+    # Only the few contacts from a member's last stated count on are grouped a second time.
     return f"""
-        SELECT _no, max(_at) AS _last, max(CASE WHEN _won THEN _at END) AS _success,
-               CASE max(_order) WHEN max(CASE WHEN _won THEN _order END) THEN TRUE
-                                WHEN max(CASE WHEN NOT _won THEN _order END) THEN FALSE END AS _won,
-               coalesce(min(CASE WHEN _order = _since THEN _stated END), 0)
-                   + sum(CASE WHEN _order < _since THEN 0 ELSE _adds END) AS _count
-        FROM {contacts}
-        LEFT JOIN (SELECT _no, max(_order) AS _since FROM {contacts} WHERE _stated NOTNULL GROUP BY _no) USING (_no)
-        GROUP BY _no"""
+        WITH _whole AS MATERIALIZED (
+            SELECT _no, max(_order) AS _latest, max(CASE WHEN _won THEN _order END) AS _yes,
+                   max(CASE WHEN NOT _won THEN _order END) AS _not,
+                   max(CASE WHEN _stated NOTNULL THEN _order END) AS _since, CAST(sum(_adds) AS BIGINT) AS _sum
+            FROM {contacts} GROUP BY _no)
+        SELECT _no, nullif(_latest, '-infinity') AS _last, nullif(_yes, '-infinity') AS _success,
+               CASE _latest WHEN _yes THEN TRUE WHEN _not THEN FALSE END AS _won, coalesce(_from_stated, _sum) AS _count
+        FROM _whole LEFT JOIN (
+            SELECT _no, min(_stated) + CAST(sum(_adds) AS BIGINT) AS _from_stated
+            FROM {contacts} JOIN (SELECT _no, _since FROM _whole WHERE _since NOTNULL) USING (_no)
+            WHERE _order >= _since GROUP BY _no) USING (_no)"""
 
 
 def _contacts(snapshot: Snapshot, setup: Setup) -> str:

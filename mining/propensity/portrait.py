@@ -3,6 +3,7 @@
 Reasons, importance and drift are all read from these.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -17,6 +18,18 @@ _MANY_BEYOND = 0.05
 _SWEEPS = 8
 _LEAST_REASON = 0.03
 _REASONS = 3
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How some rows fall into a feature's bins. The tallies of batches add up."""
+
+    counts: np.ndarray
+    strays: Counter[str]
+    """The rows with each category that training did not have, or beyond each end of its numbers."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.counts + other.counts, self.strays + other.strays)
 
 
 @dataclass
@@ -52,22 +65,26 @@ class Bins:
         ranges = [f"under {cuts[0]}", *between, f"{cuts[-1]} or more"] if cuts else ["known"]
         return [f"{self.name} {text}" for text in (*ranges, "none")]
 
-    def shift(self, rows: pd.DataFrame) -> float:
-        """The population stability index of these rows against the training rows, less what chance alone gives."""
-        seen = np.bincount(self.of(rows), minlength=self.size) / len(rows)
-        now, then = np.maximum(seen, 0.001), np.maximum(self.shares, 0.001)
-        return max(0.0, float((now - then) @ np.log(now / then) - np.count_nonzero(self.shares) / len(rows)))
+    def tally(self, rows: pd.DataFrame) -> Tally:
+        column, strays = rows[self.name], {}
+        if self.ends:
+            low, high = self.ends
+            strays = {f"under {low:,.10g}": (column < low).sum(), f"over {high:,.10g}": (column > high).sum()}
+        elif self.values is not None and len(self.values) < _MOST_VALUES:
+            strays = column.value_counts().drop(self.values, errors="ignore").head(_MOST_VALUES).to_dict()
+        counts = np.bincount(self.of(rows), minlength=self.size)
+        return Tally(counts, Counter({str(name): int(count) for name, count in strays.items()}))
 
-    def unseen(self, rows: pd.DataFrame) -> dict[str, int]:
-        """The rows with each category that training did not have, commonest first; or, if many, beyond its numbers."""
-        if self.values is None and self.ends:
-            (low, high), column = self.ends, rows[self.name]
-            beyond = {f"under {low:,.10g}": (column < low).sum(), f"over {high:,.10g}": (column > high).sum()}
-            return {side: int(count) for side, count in beyond.items() if count > _MANY_BEYOND * len(rows)}
-        if self.values is None or len(self.values) == _MOST_VALUES:
-            return {}
-        counts = rows[self.name].value_counts()
-        return {str(value): int(count) for value, count in counts.items() if count and value not in self.values}
+    def shift(self, tally: Tally) -> float:
+        """The population stability index against the training rows, less what chance alone gives."""
+        rows = tally.counts.sum()
+        now, then = np.maximum(tally.counts / rows, 0.001), np.maximum(self.shares, 0.001)
+        return max(0.0, float((now - then) @ np.log(now / then) - np.count_nonzero(self.shares) / rows))
+
+    def unseen(self, tally: Tally) -> dict[str, int]:
+        """The strays worth a warning, commonest first: any category, and numbers only if many."""
+        few = _MANY_BEYOND * tally.counts.sum() if self.ends else 0
+        return {name: count for name, count in tally.strays.most_common() if count > few}
 
 
 def draw_portrait(features: pd.DataFrame, log_odds: np.ndarray, weights: np.ndarray) -> list[Bins]:
@@ -86,23 +103,21 @@ def draw_portrait(features: pd.DataFrame, log_odds: np.ndarray, weights: np.ndar
     return portrait
 
 
-def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> pd.Series:
-    """For each row, the few values that raise its score most."""
-    labels = [label for bins in portrait for label in bins.labels]
-    effects = np.concatenate([bins.effects for bins in portrait])
+def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> list[pd.Categorical]:
+    """The value that raises each row's score most, then the next, and so on; missing where no more do."""
+    codes, labels = pd.factorize(pd.Index([label for bins in portrait for label in bins.labels]))
+    effects = np.array([effect for bins in portrait for effect in bins.effects])
     order = np.argsort(-effects, kind="stable")
     helpful = np.count_nonzero(effects >= _LEAST_REASON)
     ranks = np.minimum(np.argsort(order), helpful).astype(np.int32)
-    starts = np.cumsum([0, *(bins.size for bins in portrait[:-1])])
-    held = np.column_stack([ranks[start + bins.of(rows)] for start, bins in zip(starts, portrait, strict=True)])
-    best = np.sort(held, axis=1)[:, :_REASONS]
-    shape = (helpful + 1,) * best.shape[1]
-    codes, kinds = pd.factorize(np.ravel_multi_index(tuple(best.T), shape))
-    texts = [
-        "; ".join(labels[order[rank]] for rank in kind if rank < helpful)
-        for kind in zip(*np.unravel_index(kinds, shape), strict=True)
-    ]
-    return pd.Series(pd.Categorical(texts).take(codes), rows.index)
+    best, start = np.full((_REASONS, len(rows)), helpful, np.int32), 0
+    for bins in portrait:
+        held = ranks[start + bins.of(rows)]
+        start += bins.size
+        for place in best:
+            place[:], held = np.minimum(place, held), np.maximum(place, held)
+    by_rank = np.append(codes[order[:helpful]], -1)
+    return [pd.Categorical.from_codes(by_rank[place], [*labels] or [""]) for place in best]
 
 
 def _bins(name: str, column: pd.Series) -> Bins:

@@ -1,8 +1,7 @@
 """The estimator: small, regularised boosted trees. And the calibration of their log odds."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,10 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from mining.encoding import CategoryCodes
+from mining.propensity.trees import TreeTables
 
 SETTINGS: dict[str, Any] = {
     "max_leaf_nodes": 4,
@@ -26,9 +26,6 @@ SETTINGS: dict[str, Any] = {
 }
 
 _MOST_VALUES = 255
-_BATCH_ROWS = 50_000
-# OpenMP's threads spin while they wait, which makes small trees many times slower on a busy machine.
-_openmp = ThreadpoolController().select(user_api="openmp")
 
 
 @dataclass(frozen=True)
@@ -38,13 +35,11 @@ class Ranker:
 
     def log_odds(self, rows: pd.DataFrame) -> np.ndarray:
         """Up to a scale and a level, which calibration supplies."""
-        batches = (rows.iloc[start : start + _BATCH_ROWS] for start in range(0, len(rows), _BATCH_ROWS))
-        with ThreadPoolExecutor(os.cpu_count()) as workers:
-            return np.concatenate([[], *workers.map(self._batch_log_odds, batches)])
+        return self._tables.log_odds(self.codes.transform(rows))
 
-    def _batch_log_odds(self, rows: pd.DataFrame) -> np.ndarray:
-        with _openmp.limit(limits=1):
-            return self.trees.decision_function(self.codes.transform(rows))
+    @cached_property
+    def _tables(self) -> TreeTables:
+        return TreeTables(self.trees, self.codes.sizes_ > 0)
 
 
 def fit_ranker(features: pd.DataFrame, outcomes: np.ndarray, weights: np.ndarray) -> Ranker:
@@ -53,7 +48,8 @@ def fit_ranker(features: pd.DataFrame, outcomes: np.ndarray, weights: np.ndarray
     for column in matrix.T:
         _coarsen(column)
     trees = HistGradientBoostingClassifier(categorical_features=codes.sizes_ > 0, **SETTINGS)
-    with _openmp.limit(limits=1):
+    # OpenMP's threads spin while they wait, which makes small trees many times slower on a busy machine.
+    with threadpool_limits(1, user_api="openmp"):
         return Ranker(codes, trees.fit(matrix, outcomes, sample_weight=weights))
 
 

@@ -99,7 +99,7 @@ class Registry:
         draft = self.root / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
-        skops.io.dump(vars(fitted.ranker), draft / "model.skops")
+        skops.io.dump({"codes": fitted.ranker.codes, "trees": fitted.ranker.trees}, draft / "model.skops")
         (draft / "model.json").write_text(json.dumps(asdict(record), indent=1), encoding="utf-8")
         for path in (self.root, draft, *draft.iterdir()):
             protect(path, group, writable=False)

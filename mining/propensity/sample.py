@@ -11,14 +11,14 @@ from scipy.optimize import brentq
 from mining.columns import holds_times
 from mining.dataset import Dataset
 from mining.propensity.datasets import typed
-from mining.propensity.extract import contact_sql
+from mining.propensity.extract import contact_sql, draw_sql
 from mining.propensity.history import outcome_sql
 from mining.propensity.setup import HALF_LIFE_DAYS, Setup
 from mining.propensity.timeline import Timeline, between_sql, read_timeline, timeline_of
 from warehouse import calendar
 from warehouse.errors import DataError
 from warehouse.snapshot import Snapshot
-from warehouse.sql import idents, literal
+from warehouse.sql import literal
 
 _MOST_ROWS = 250_000
 _RECENT_DAYS = 7
@@ -51,6 +51,10 @@ class Sample:
     @property
     def is_dated(self) -> bool:
         return bool(self.times.notna().any())
+
+    @property
+    def is_partial(self) -> bool:
+        return bool((self.about["_chance"] < 1).any())
 
     @property
     def months(self) -> np.ndarray:
@@ -112,13 +116,21 @@ class MartContacts(Contacts):
         age = f"date_diff('day', {calendar.start_sql('f.date_key')}, {literal(end)}) / {self.half_life_days}"
         return self._read(between_sql(self.setup, None, end), f"2 ** least({literal(reach)} - {age}, 0)")
 
+    def describe(self, training: Sample) -> str:
+        if not training.is_partial:
+            return f"{len(training):,} rows"
+        how = ", in which the newer are likelier" if training.is_dated else ""
+        return (
+            f"a random sample of {len(training):,} of the {self.timeline.count(None, self.settled_before):,} rows{how}"
+        )
+
     def between(self, start: date | None, end: date | None, most: int = _MOST_ROWS, rests: bool = False) -> Sample:
         chance = min(1.0, most / max(self.timeline.count(start, end), 1))
         return self._read(between_sql(self.setup, start, end), literal(chance), rests)
 
     def _read(self, where: str, chance: str, rests: bool = False) -> Sample:
         snapshot, setup = self.snapshot, self.setup
-        draw = f"hash({idents(setup.fact.key, 'f') or 'f.rowid'}) / 2 ** 64"
+        draw = draw_sql(setup)
         outcome = outcome_sql(snapshot, setup)
         extra = {"_file": "f.file_id", "_outcome": outcome, "_chance": chance, "_draw": draw}
         drawn = f"{where} AND {draw} <= {chance} AND {outcome} NOTNULL"

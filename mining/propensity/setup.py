@@ -145,6 +145,9 @@ def bounded(section: Section, key: str, kind: type, default: Any, least: float, 
 
 
 def _is_attribute(field: Field) -> bool:
+    """One that is overwritten in place would show earlier rows what became true after them."""
+    if field.reference and field.reference.dimension.time and field.column.scd in (1, 3) and not field.column.sql:
+        return False
     return field.home != "date" and (field.column.type != "text" or field.column.level)
 
 
@@ -193,7 +196,7 @@ def _read_rules(section: Section, model: Model, member: Reference | None) -> Lis
     lists = {name: found for name, found in model.lists.items() if member and found.dimension == member.dimension.name}
     rules = ListRules(
         show=section.names("show", member.dimension.attributes if member else ()),
-        opt_out=tuple(lists[name] for name in section.names("opt_out", lists)),
+        opt_out=tuple(lists[name] for name in section.names("opt_out", lists, default=tuple(lists))),
         rest_days=bounded(section, "rest_days", int, 0, 0, _LONGEST_DAYS),
         rest_days_after_success=bounded(section, "rest_days_after_success", int, 0, 0, _LONGEST_DAYS),
         top=bounded(section, "top", int, None, 1, 10**9),

@@ -1,5 +1,6 @@
 """Training a challenger, and deciding whether it replaces the champion."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -39,12 +40,12 @@ class Fitted:
     last_file: int
     """It has seen no contact that is later than `through`, or that came in a later file."""
 
-    def probabilities(self, features: pd.DataFrame, recent: Sample) -> np.ndarray:
-        """Levelled so that, over the recent contacts, they add up to the successes."""
+    def calibrated(self, recent: Sample) -> Callable[[pd.DataFrame], np.ndarray]:
+        """From features to probabilities that, over the recent contacts, add up to the successes."""
         if not len(recent):
             raise TooLittleData("No recent row has an outcome to calibrate probabilities on. Load some that do.")
         level = fit_level(self.slope * self.ranker.log_odds(recent.features), recent.outcomes)
-        return expit(self.slope * self.ranker.log_odds(features) + level)
+        return lambda features: expit(self.slope * self.ranker.log_odds(features) + level)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import pytest
 
 import mart
 from etl.sample import write_sample
-from mart.mining import champion, tables
+from mart.mining import champion, scores, tables
 from mart.mining.scores import score
+from mining.propensity import datasets
 from tests.mart.feeds import CONTACTS, contact, edit_model
 from tests.support import build, records, run, write
 
@@ -80,6 +81,39 @@ def test_opted_out_closed_and_forgotten_clients_are_never_listed(copy, trained, 
     for found in (listed(copy).client_id, [row[0] for row in tables.call_list_table(copy.store, 9999).rows]):
         assert len(found) == everyone - 3
         assert not {out, closed, forgotten} & set(found)
+
+
+def test_a_list_is_an_opt_out_unless_the_model_says_otherwise(copy, tmp_path):
+    out = listed(copy).client_id[0]
+    edit_model(copy, 'opt_out = "do_not_call"', "")
+    copy.load(*write(tmp_path, stop=f"client_id,opted_out_at\n{out},2024-06-30"))
+    assert out not in set(listed(copy).client_id)
+
+
+def test_inferred_clients_are_listed_only_where_there_are_no_others(copy, trained, tmp_path):
+    header = "age,job,marital,education,default,balance,housing,loan,contact,day,month,duration,campaign,pdays,previous"
+    rows = (
+        f"{20 + n % 60},student,single,primary,no,{n},no,no,cellular,5,may,60,1,-1,0,unknown,{n % 3 == 0}"
+        for n in range(300)
+    )
+    [public] = write(tmp_path, public="\n".join([f"{header},poutcome,y", *rows]))
+    everyone = set(listed(copy).client_id)
+    alone = mart.open(tmp_path / "alone")
+    for built in (copy, alone):
+        built.load(public, first_year=2008)
+    assert "Left out 300 clients inferred" in mine(copy, "score", "--top", 1)
+    assert set(listed(copy).client_id) == everyone
+    champion.train(alone.store)
+    edit_model(alone, "rest_days = 7", "rest_days = 0")
+    assert len(listed(alone)) == 200
+
+
+def test_scoring_in_batches_changes_nothing(copy, monkeypatch):
+    whole, drift = listed(copy), tables.drift_table(copy.store)
+    monkeypatch.setattr(datasets, "_BATCH_ROWS", 400)
+    scores._rescore(copy.store)
+    pd.testing.assert_frame_equal(listed(copy), whole)
+    assert tables.drift_table(copy.store) == drift
 
 
 def test_the_cube_sets_scores_and_the_control_beside_what_happened(copy, trained):

@@ -61,6 +61,7 @@ def test_thirty_nights(tmp_path, monkeypatch):
         deliver(folder, *weekly, *{7: [], 9: [contacts, files[13]], 11: [contacts, bad]}.get(night, [contacts]))
         if night == 14:
             kill_after_the_load(folder)
+            assert not (folder / "outbox" / "call_list.csv").exists()
         elif night != 4:
             told[night] = nightly(folder, code=int(night == 11))
             assert not list((folder / "inbox").iterdir())
@@ -190,12 +191,23 @@ def test_the_systemd_units_are_valid(awkward, tmp_path):
     assert checked.returncode == 0, checked.stderr
 
 
-def test_no_list_is_written_while_opt_outs_wait(tmp_path):
-    deliver(tmp_path, *write_sample(tmp_path / "feed", 500, 3000))
-    deliver(tmp_path, *write(tmp_path / "feed", stop="client_id,opted_out_at\nC00000001,soon"))
+def test_no_list_is_written_while_opt_outs_wait(tmp_path, feed):
+    listed, refusal = tmp_path / "outbox" / "call_list.csv", "could name people who have opted out"
+    deliver(tmp_path, *feed[:2], *write(tmp_path / "feed", stop="client_id,opted_out_at\nC00000001,soon"))
     for _ in range(2):
-        assert "could name people who have opted out" in nightly(tmp_path, code=1)
-        assert not (tmp_path / "outbox" / "call_list.csv").exists()
-    next((tmp_path / "rejected").rglob("stop.csv")).unlink()
+        assert refusal in nightly(tmp_path, code=1)
+        assert not listed.exists()
+    assert refusal in run("-C", tmp_path, "mine", "score", code=1).stderr
+    mended = next((tmp_path / "rejected").rglob("stop.csv"))
+    mended.write_text(mended.read_text().replace("soon", "2024-06-01"))
+    mart.open(tmp_path).load(mended)
     nightly(tmp_path)
-    assert (tmp_path / "outbox" / "call_list.csv").exists()
+    assert listed.exists()
+
+    (upload := tmp_path / "inbox" / "do_not_call.csv.part").write_text("client_id,opted")
+    assert refusal in nightly(tmp_path, code=1)
+    upload.unlink()
+    pulled = '[sources.do_not_call]\nurl_env = "UNSET_CRM_URL"\ntable = "stops"'
+    edit_model(mart.open(tmp_path), "[sources.do_not_call]", pulled)
+    assert "do_not_call was not pulled" in nightly(tmp_path, code=1)
+    assert not listed.exists()

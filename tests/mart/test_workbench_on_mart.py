@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from mart import datasets
 from tests.support import records, run
 
 
@@ -44,6 +45,20 @@ def test_a_segments_conversion_rate_is_over_its_clients_contacts(mart, contacts,
     rates = contacts.won.groupby(contacts.client_id.map(clusters)).mean()
     assert [float(row["conversion_rate"]) for row in segments] == pytest.approx(rates.tolist())
     assert not any("poutcome" in row["description"] for row in segments)
+
+
+def test_a_big_mart_is_sampled_and_says_so(mart, contacts, tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets, "MOST_CONTACTS", 500)
+    assert "sample of about 500 of the 2,000 rows" in run("-C", mart, "mine", "select").stderr
+    assert len(records("-C", mart, "mine", "prepare")) == pytest.approx(500, rel=0.15)
+    assert len(records("-C", mart, "mine", "prepare", "--max-rows", 2000)) == 2000
+    assert len(records("-C", mart, "mine", "extract")) == 2000
+    segments = records("-C", mart, "mine", "cluster", "-k", 2, "--max-rows", 100, "--assignments", tmp_path / "a.csv")
+    clusters = pd.read_csv(tmp_path / "a.csv", dtype={"client_id": str}).set_index("client_id").cluster
+    assert len(clusters) == pytest.approx(100, rel=0.3)
+    rates = contacts.won.groupby(contacts.client_id.map(clusters)).mean()
+    assert [float(row["conversion_rate"]) for row in segments] == pytest.approx(rates.tolist())
+    assert "takes no --max-rows" in run("-C", mart, "mine", "train", "--max-rows", 5, code=2).stderr
 
 
 def test_another_column_can_be_the_target(mart):

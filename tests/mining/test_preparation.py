@@ -81,6 +81,8 @@ def test_constant_and_empty_columns_pass_through(step):
         ("zscore", "Did you mean 'z-score'"),
         ("equal-width=1", "number of bins"),
         ("sample", "a share"),
+        ("sample=200%", "a share up to 100%"),
+        ("sample=1", "rows from 2"),
         ("min-max=price", "min-max:price"),
         ("z-score:prize", "Did you mean 'price'"),
     ],

@@ -1,10 +1,12 @@
 import random
+import re
 from datetime import date, datetime, timedelta
 
 import pandas as pd
 import pytest
 
-from mart.mining import client_dataset, extract_relation, training_dataset
+from mart.datasets import Source, load_dataset, mart_extract
+from mart.mining import opened
 from mining.propensity.setup import read_setup
 from tests.mart.feeds import CLIENTS, CONTACTS, CONTACTS_WITH_HISTORY, client, contact, edit_model
 from tests.support import DATA, ROOT, build, needs_data, records, run, write
@@ -14,8 +16,12 @@ from warehouse.model import parse_model
 KNOWN = "contact_id, job, balance, pdays, previous, poutcome"
 
 
+def extracted(mart):
+    return mart_extract(*opened(mart.store), Source(mart.folder)).rows
+
+
 def known(mart):
-    return {id: tuple(values) for id, *values in extract_relation(mart.folder).project(KNOWN).fetchall()}
+    return {id: tuple(values) for id, *values in extracted(mart).project(KNOWN).fetchall()}
 
 
 def expected(versions, calls, who, at):
@@ -64,15 +70,15 @@ def test_rows_are_as_of_the_eve_and_later_loads_never_change_them(tmp_path, seed
         assert after[id] == ((*derived[:2], *stated) if stated else derived)
 
     tomorrow = max(call[2] for call in calls) + timedelta(days=1)
-    for row in client_dataset(mart.folder).given.itertuples():
+    for row in load_dataset(Source(mart.folder, use=("pdays,previous,poutcome",)), clients=True).given.itertuples():
         assert (row.pdays, row.previous, row.poutcome) == expected(versions, calls, row.client_id, tomorrow)[2:]
 
 
 def test_the_opening_snapshot_stands_for_the_time_before_it(tmp_path):
     calls = CONTACTS + contact("k1", "a", "2024-03-09") + contact("k2", "a", "2024-03-10 09:00")
     mart = build(tmp_path, clients=CLIENTS + client("a", "2024-06-01"), contacts=calls)
-    assert extract_relation(mart.folder).project("job, age").fetchall() == [("admin", 43), ("admin", 44)]
-    assert "2 rows are older than the first record" in training_dataset(mart.folder).notes[-1]
+    assert extracted(mart).project("job, age").fetchall() == [("admin", 43), ("admin", 44)]
+    assert "2 rows are older than the first record" in load_dataset(Source(mart.folder)).notes[-1]
 
 
 def test_calls_at_the_same_moment_do_not_know_of_each_other(tmp_path):
@@ -85,7 +91,7 @@ def test_recent_contacts_can_be_held_back(tmp_path):
     mart = build(tmp_path, contacts=CONTACTS + "".join(contact(f"k{n}", "a", date(2024, 3, n)) for n in range(1, 6)))
     edit_model(mart, "settle_days = 0", "settle_days = 2")
     assert list(known(mart)) == ["k1", "k2", "k3"]
-    assert "Held back 2 contacts since 2024-03-04" in training_dataset(mart.folder).notes[-1]
+    assert "Held back 2 contacts since 2024-03-04" in load_dataset(Source(mart.folder)).notes[-1]
 
 
 def test_a_slice_picks_the_cubes_rows(feed_mart):
@@ -93,14 +99,14 @@ def test_a_slice_picks_the_cubes_rows(feed_mart):
     cube = feed_mart.cube().measures("contacts").slice(job="student").dice(year="2025..2026")
     assert [(len(rows),)] == cube.rows()
     assert not {"duration", "campaign", "channel", "name", "phone", "birth_date"} & rows[0].keys()
-    assert "duration" in training_dataset(feed_mart.folder, with_duration=True).features
+    assert "duration" in load_dataset(Source(feed_mart.folder, with_duration=True)).features
 
 
 @needs_data
 def test_the_public_file_keeps_its_own_values(bank_mart):
     given = pd.read_csv(DATA / "bank" / "bank-full.csv", sep=";").rename(columns={"default": "credit_default"})
     names = ["age", "job", "marital", "credit_default", "housing", "loan", "balance", "pdays", "previous", "poutcome"]
-    found = extract_relation(bank_mart.folder).df().fillna({"pdays": -1})
+    found = extracted(bank_mart).df().fillna({"pdays": -1})
     assert sorted(found[names].itertuples(index=False)) == sorted(given[names].itertuples(index=False))
 
 
@@ -120,6 +126,14 @@ def test_some_columns_can_never_be_features(feature, why):
         read_setup(parse_model(text.replace('features = ["age"', f'features = ["{feature}"')))
 
 
+def test_an_attribute_that_is_overwritten_is_no_feature_by_default():
+    text = (ROOT / "warehouse" / "templates" / "bank.toml").read_text()
+    text = re.sub(r"(?s)\nfeatures = .*?\]", "", text).replace('\nloan = "flag"', '\nloan = { type = "flag", scd = 1 }')
+    features = read_setup(parse_model(text)).features
+    assert {"age", "balance", "housing"} <= set(features)
+    assert "loan" not in features
+
+
 def test_a_mart_with_only_a_target_extracts_trains_and_predicts(tmp_path):
     model = """
         [facts.ticket.columns]
@@ -133,7 +147,7 @@ def test_a_mart_with_only_a_target_extracts_trains_and_predicts(tmp_path):
     rows = [(rng.choice("ab"), rng.randrange(100)) for _ in range(900)]
     text = "".join(f"{queue},{words},{'escalated' if words > 70 else 'solved'}\n" for queue, words in rows)
     mart = build(tmp_path, model, tickets=f"queue,words,result\n{text}a,5,\n")
-    assert extract_relation(mart.folder).columns == ["queue", "words", "result"]
+    assert extracted(mart).columns == ["queue", "words", "result"]
     assert "stratified" in run("-C", tmp_path, "mine", "train").stderr
     [new] = write(tmp_path, new="Queue,words\na,95\nB,3")
     assert [row["prediction"] for row in records("-C", tmp_path, "mine", "predict", "--new", new)] == [

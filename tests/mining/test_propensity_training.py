@@ -11,7 +11,7 @@ from mining.dataset import Dataset
 from mining.propensity import sample as samples
 from mining.propensity.backtest import replay_months
 from mining.propensity.portrait import draw_portrait, main_reasons
-from mining.propensity.recipe import fit_slope
+from mining.propensity.recipe import fit_ranker, fit_slope
 from mining.propensity.sample import MartContacts, TableContacts
 from mining.propensity.training import TooLittleData, fit_challenger, monthly_quality, try_challenger
 from tests.support import records, run
@@ -44,7 +44,7 @@ def test_quality_is_measured_within_months():
 def test_probabilities_follow_the_recent_rate():
     source = TableContacts(calls([(-3, 1)] * 4 + [(0, 1)] * 2))
     champion, june = first_champion(source, date(2020, 5, 1)), source.between(date(2020, 6, 1), date.max)
-    chances = champion.probabilities(june.features, source.recent(date(2020, 6, 1)))
+    chances = champion.calibrated(source.recent(date(2020, 6, 1)))(june.features)
     assert chances.mean() == pytest.approx(june.outcomes.mean(), abs=0.08)
 
 
@@ -88,9 +88,25 @@ def test_reasons_name_what_raises_a_score_and_drift_what_moved():
     rows = pd.DataFrame({name: pd.Categorical(rng.choice(["yes", "no"], 2000)) for name in ("a", "b", "c")})
     a, b, _ = portrait = draw_portrait(rows, (1.0 * (rows.a == "yes") + 2 * (rows.b == "no")).to_numpy(), np.ones(2000))
     new = pd.DataFrame({"a": ["yes", "no", "new"], "b": ["no", "yes", "no"], "c": "no"}, dtype="category")
-    assert main_reasons(portrait, new).tolist() == ["b no; a yes", "", "b no"]
-    assert a.unseen(new) == {"new": 1}
-    assert a.shift(rows) < 0.01 < 0.25 < b.shift(rows[rows.b == "no"])
+    reasons = zip(*main_reasons(portrait, new), strict=True)
+    assert [list(filter(pd.notna, row)) for row in reasons] == [["b no", "a yes"], [], ["b no"]]
+    assert a.unseen(a.tally(new) + a.tally(new)) == {"new": 2}
+    assert a.shift(a.tally(rows)) < 0.01 < 0.25 < b.shift(b.tally(rows[rows.b == "no"]))
+
+
+@pytest.mark.parametrize("rows", [60, 3000])
+def test_the_tabulated_trees_give_what_scikit_learn_does(rows):
+    rng = np.random.default_rng(0)
+
+    def table(kinds):
+        numbers = {"x": rng.normal(size=rows), "n": rng.integers(5, size=rows), "gap": np.nan}
+        nominal = {name: pd.Categorical(rng.integers(n, size=rows).astype(str)) for name, n in kinds.items()}
+        return pd.DataFrame(numbers | nominal)[["x", "a", "gap", "n", "b"]].mask(rng.random((rows, 5)) < 0.1)
+
+    known, new = table({"a": 70, "b": 3}), table({"a": 90, "b": 4})
+    log_odds = known.x.fillna(2) + known.n.isna() + known.a.cat.codes % 3 - known.b.cat.codes
+    ranker = fit_ranker(known, rng.random(rows) < expit(log_odds), np.ones(rows))
+    assert ranker.log_odds(new) == pytest.approx(ranker.trees.decision_function(ranker.codes.transform(new)))
 
 
 def test_many_rows_are_sampled_without_changing_their_weights(feed_mart, monkeypatch):
@@ -99,6 +115,7 @@ def test_many_rows_are_sampled_without_changing_their_weights(feed_mart, monkeyp
     monkeypatch.setattr(samples, "_MOST_ROWS", 3000)
     drawn = source.training(source.settled_before)
     assert len(drawn) == pytest.approx(3000, rel=0.05)
+    assert f"random sample of {len(drawn):,} of the {len(whole):,} rows" in source.describe(drawn)
     ages = [np.average((whole.times.max() - s.times).dt.days, weights=s.weights(91)) for s in (whole, drawn)]
     assert ages[1] == pytest.approx(ages[0], rel=0.1)
 

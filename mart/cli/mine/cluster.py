@@ -97,6 +97,7 @@ def cluster(
     found = segment(dataset, algorithm, k, Settings(**given), steps)
     if assignments:
         save(as_result(_assigned(found)), assignments)
+        note(f"Wrote {len(dataset):,} rows to {assignments}.")
     if report:
         save_report(report, f"Segments of {dataset.name}, by {algorithm}", segment_report(found))
     if save_as:

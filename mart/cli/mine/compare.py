@@ -1,13 +1,12 @@
 """`mart mine compare`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
-from mart.cli.mine.options import prepare_option, read_labelled, report_option, seed_option, show_option, source_options
-from mart.cli.mine.studies import VIEWS, Evaluation, evaluate, evaluation_options, parameter_options
-from mart.cli.output import prints_table
+from mart.cli.mine.options import read_labelled, report_option, show_option
+from mart.cli.mine.studies import VIEWS, Evaluation, RecipeFor, evaluate, evaluation_options, recipe_options
 from mart.datasets import Source
 from mart.reports import save_report
 from mining.classifiers import CLASSIFIERS
@@ -43,35 +42,27 @@ _VIEWS = VIEWS | {"confusion": confusion_matrices}
     help="Select attributes within each training split. Default search: best-first.",
 )
 @evaluation_options
-@parameter_options
-@seed_option
 @show_option(*_VIEWS)
 @report_option
-@prints_table
-@source_options
-@prepare_option
+@recipe_options
 def compare(
     source: Source,
     algorithms: tuple[str, ...],
     search: str | None,
     evaluation: Evaluation,
-    steps: tuple[Step, ...],
-    settings: dict[str, Any],
-    tune: bool,
-    seed: int,
+    recipe_for: RecipeFor,
     view: str,
     report: Path | None,
 ) -> Table:
     """Compare classifiers on the same splits, best first, beside the majority baseline."""
-    if search:
-        steps += (Step("select", search),)
 
-    def recipe_for(rows: Dataset) -> Recipe:
-        return Recipe(Classification(rows.classes().labels), steps, settings, tune, seed)
+    def recipe_of(rows: Dataset) -> Recipe:
+        recipe = recipe_for(Classification(rows.classes().labels))
+        return replace(recipe, steps=(*recipe.steps, Step("select", search))) if search else recipe
 
     dataset = read_labelled(source)
     dataset.classes()  # Refuses training rows of one class, whatever the test rows hold.
-    study = evaluate(source, dataset, algorithms or list(CLASSIFIERS), recipe_for, evaluation)
+    study = evaluate(source, dataset, algorithms or list(CLASSIFIERS), recipe_of, evaluation)
     if report:
         save_report(report, f"Classifying {dataset.outcome.name} in {dataset.name}", classification_report(study))
     return _VIEWS[view](study)

@@ -1,17 +1,18 @@
 """The options with which the `mart mine` commands pick and prepare their rows and columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from etl.readers import ReadOptions
 from mart.cli.output import note
 from mart.cli.reading import reading_options
-from mart.datasets import Source, declared_steps, load_dataset
+from mart.datasets import MOST_CLIENTS, MOST_CONTACTS, Source, declared_steps, load_dataset
 from mart.output.files import require_folder
 from mining.dataset import Dataset
 from mining.evaluation.leaks import leak_warnings
@@ -41,6 +42,13 @@ _source_options = stacked(
     click.option("--with-duration", is_flag=True, help="On a mart, keep the attributes unknown before the call."),
     click.option("--slice", "slices", metavar="LEVEL=MEMBER", multiple=True, help="Keep one member's rows."),
     click.option("--dice", "dices", metavar="FILTER", multiple=True, help="Keep LEVEL=A,B or LEVEL=A..B or LEVEL!=A."),
+    click.option(
+        "--max-rows",
+        metavar="N",
+        type=click.IntRange(1),
+        help=f"On a mart, sample down to about N. Default, for work in memory: {MOST_CONTACTS:,} "
+        f"contacts or {MOST_CLIENTS:,} clients.",
+    ),
     click.option("--use", metavar="COLUMN,...", multiple=True, help="Use only these attributes."),
     click.option("--ignore", metavar="COLUMN,...", multiple=True, help="Leave these attributes out."),
     click.option("--nominal", metavar="COLUMN,...", multiple=True, help="Treat these numbers as categories."),
@@ -61,19 +69,18 @@ def source_options(command: Command) -> Command:
         source = Source(click.get_current_context().obj, reading=reading, **chosen)
         if not source.data and (source.group or source.time):
             raise click.UsageError("--group and --time go with --data. A mart knows its clients and dates.")
+        if source.data and source.max_rows:
+            raise click.UsageError("--max-rows samples a mart. With --data, use --prepare sample=N.")
         return command(*args, source=source, **options)
 
     return _source_options(with_source)
 
 
-def dataset_options(command: Command) -> Command:
-    """Add the options, and pass the command the `dataset` that `read_labelled` gives."""
-
-    @wraps(command)
-    def with_dataset(*args: Any, source: Source, **options: Any) -> Any:
-        return command(*args, dataset=read_labelled(source), **options)
-
-    return source_options(with_dataset)
+def typed_option(names: Collection[str]) -> str | None:
+    """The first option on the command line that fills one of these parameters."""
+    ctx = click.get_current_context()
+    typed = (p for p in ctx.command.params if ctx.get_parameter_source(p.name) is ParameterSource.COMMANDLINE)
+    return next((param.opts[0] for param in typed if param.name in names), None)
 
 
 def read_labelled(source: Source, numeric: bool = False) -> Dataset:
@@ -104,8 +111,7 @@ def prepare_option(command: Command) -> Command:
 
     @wraps(command)
     def with_steps(*args: Any, source: Source, steps: tuple[Step, ...], **options: Any) -> Any:
-        typed = click.get_current_context().get_parameter_source("steps") is click.core.ParameterSource.COMMANDLINE
-        if not typed and not source.data and (declared := declared_steps(source.folder)):
+        if not typed_option(["steps"]) and not source.data and (declared := declared_steps(source.folder)):
             note(f"Preparing as mart.toml declares: {', '.join(declared)}. To skip that, use --prepare none.")
             steps = tuple(declared.values())
         return command(*args, source=source, steps=steps, **options)

@@ -2,25 +2,23 @@
 
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 import click
 import numpy as np
 import pandas as pd
-from click.core import ParameterSource
 from duckdb import DuckDBPyRelation
 
 from mart.cli.mine.frames import as_result, beside
-from mart.cli.mine.options import INPUT_FILE, prepare_option, read_labelled, seed_option, source_options
-from mart.cli.mine.studies import parameter_options
-from mart.cli.output import note, prints_table
+from mart.cli.mine.options import INPUT_FILE, read_labelled, typed_option
+from mart.cli.mine.studies import RecipeFor, recipe_options
+from mart.cli.output import note
 from mart.datasets import Source, read_rows
-from mart.mining import predict_stored
+from mart.mining import champion
+from mart.store import Store
 from mining.classifiers import CLASSIFIERS
 from mining.columns import Schema, unseen_values
-from mining.evaluation.models import Recipe, fit_model
+from mining.evaluation.models import fit_model
 from mining.evaluation.tasks import Classification, Regression
-from mining.preparation import Step
 from mining.regression import REGRESSORS
 from mining.spelling import as_text
 
@@ -37,21 +35,8 @@ _FOR_TRAINING = {"regress", "settings", "tune", "steps", *(part.name for part in
     help="Train this one, from `compare` or `regress`. Default: boosting with --data, else the stored model.",
 )
 @click.option("--regress", is_flag=True, help="Predict a number, with the boosting or mlp of `regress`.")
-@parameter_options
-@seed_option
-@prints_table
-@source_options
-@prepare_option
-def predict(
-    source: Source,
-    new: Path,
-    algorithm: str | None,
-    regress: bool,
-    steps: tuple[Step, ...],
-    settings: dict[str, Any],
-    tune: bool,
-    seed: int,
-) -> DuckDBPyRelation:
+@recipe_options
+def predict(source: Source, new: Path, algorithm: str | None, regress: bool, recipe_for: RecipeFor) -> DuckDBPyRelation:
     """Print new rows with a prediction for each."""
     rows = read_rows(new, source.reading)
     if not source.data and not algorithm:
@@ -62,7 +47,7 @@ def predict(
     regress = regress or algorithm not in CLASSIFIERS
     dataset = read_labelled(source, numeric=regress)
     task = Regression() if regress else Classification(dataset.classes().labels)
-    recipe = Recipe(task, steps, settings, tune, seed)
+    recipe = recipe_for(task)
     recipe.check([algorithm])
     features = Schema.of(dataset.features).conform(rows, new.name)
     outputs = fit_model(dataset, algorithm, recipe).outputs(features)
@@ -78,13 +63,9 @@ def predict(
 
 
 def _from_stored(folder: Path, rows: pd.DataFrame) -> DuckDBPyRelation:
-    ctx = click.get_current_context()
-    for param in ctx.command.params:
-        if param.name in _FOR_TRAINING and ctx.get_parameter_source(param.name) is ParameterSource.COMMANDLINE:
-            raise click.UsageError(
-                f"{param.opts[0]} cannot change the stored model. To train another, add -a ALGORITHM."
-            )
-    predicted, notes = predict_stored(folder, rows)
+    if option := typed_option(_FOR_TRAINING):
+        raise click.UsageError(f"{option} cannot change the stored model. To train another, add -a ALGORITHM.")
+    predicted, notes = champion.predict(Store(folder, note), rows)
     for text in notes:
         note(text)
     return as_result(beside(rows, **{name: predicted[name].to_numpy() for name in ("prediction", "probability")}))

@@ -2,19 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import click
 
-from mart.cli.mine.options import prepare_option, read_labelled, report_option, seed_option, show_option, source_options
-from mart.cli.mine.studies import VIEWS, Evaluation, evaluate, evaluation_options, parameter_options
-from mart.cli.output import prints_table
+from mart.cli.mine.options import read_labelled, report_option, show_option
+from mart.cli.mine.studies import VIEWS, Evaluation, RecipeFor, evaluate, evaluation_options, recipe_options
 from mart.datasets import Source
 from mart.reports import save_report
-from mining.evaluation.models import Recipe
 from mining.evaluation.tables import coefficient_table, equation_notes
 from mining.evaluation.tasks import Regression
-from mining.preparation import Step
 from mining.regression import LEAST_SQUARES, REGRESSORS
 from mining.report.studies import regression_report
 from warehouse.table import Table
@@ -31,22 +27,15 @@ from warehouse.table import Table
 )
 @click.option("--degree", metavar="N", type=click.IntRange(1, 10), help="Of the polynomial. Default: 2.")
 @evaluation_options
-@parameter_options
-@seed_option
 @show_option(*VIEWS, "coefficients")
 @report_option
-@prints_table
-@source_options
-@prepare_option
+@recipe_options
 def regress(
     source: Source,
     algorithms: tuple[str, ...],
     degree: int | None,
     evaluation: Evaluation,
-    steps: tuple[Step, ...],
-    settings: dict[str, Any],
-    tune: bool,
-    seed: int,
+    recipe_for: RecipeFor,
     view: str,
     report: Path | None,
 ) -> Table:
@@ -57,7 +46,8 @@ def regress(
     with_terms = [name for name in LEAST_SQUARES if name in chosen]
     if view == "coefficients" and not with_terms:
         raise click.UsageError(f"Only {', '.join(LEAST_SQUARES)} have coefficients. Choose one of them with -a.")
-    recipe = Recipe(Regression(), steps, settings | ({"degree": degree} if degree else {}), tune, seed)
+    recipe = recipe_for(Regression())
+    recipe = replace(recipe, settings={**recipe.settings, "degree": degree}) if degree else recipe
     recipe.check(chosen)
     dataset = read_labelled(source, numeric=True)
     dataset.amounts()  # Refuses a target that is not a number.

@@ -9,13 +9,13 @@ import pandas as pd
 from duckdb import DuckDBPyRelation
 
 from mart.cli.mine.frames import as_result, beside
-from mart.cli.mine.options import read_labelled, source_options, with_notes_shown
+from mart.cli.mine.options import read_labelled, source_options, typed_option, with_notes_shown
 from mart.cli.output import note, output_options, prints_table, show
-from mart.datasets import Source, load_dataset
+from mart.datasets import Source, load_dataset, mart_extract
 from mart.mining import champion, opened, scores, tables
 from mart.mining.state import registry_of
+from mart.nightly.inbox import refuse_while_lists_wait
 from mart.store import Store
-from mining.propensity import datasets
 from mining.propensity.backtest import replay_months
 from mining.propensity.sample import Contacts, MartContacts, TableContacts
 from mining.propensity.training import fit_challenger, try_challenger
@@ -25,14 +25,11 @@ from warehouse.table import Table
 
 def _store(source: Source, *allowed: str) -> Store:
     """A mart's model is what mart.toml declares, so that every night trains the same one."""
-    plain = Source(source.folder, reading=source.reading)
-    for name in (name for name, value in vars(source).items() if value != getattr(plain, name)):
-        if name not in allowed:
-            option = f"--{name.removesuffix('s').replace('_', '-')}"
-            raise click.UsageError(
-                f"On a mart, this command follows [mining] in mart.toml, so it takes no {option}. "
-                "Edit that section, or experiment with `mart mine compare`."
-            )
+    if option := typed_option(vars(source).keys() - allowed):
+        raise click.UsageError(
+            f"On a mart, this command follows [mining] in mart.toml, so it takes no {option}. "
+            "Edit that section, or experiment with `mart mine compare`."
+        )
     return Store(source.folder, note)
 
 
@@ -44,7 +41,7 @@ def extract(source: Source) -> DuckDBPyRelation:
     if source.data or source.target or source.use or source.ignore:
         dataset = with_notes_shown(load_dataset(source))
         return as_result(pd.concat([part for part in (dataset.features, dataset.target) if part is not None], axis=1))
-    found = datasets.extract(*opened(Store(source.folder, note)), source.slices, source.dices, source.with_duration)
+    found = mart_extract(*opened(Store(source.folder, note)), source)
     for text in found.notes:
         note(text)
     return found.rows
@@ -106,7 +103,9 @@ def score(source: Source, format: str | None, output: Path | None, top: int | No
     if any(value != value for value in rules.values()):
         raise click.UsageError("--control, --cost and --value take numbers, not nan.")
     if not source.data:
-        rows, listed = scores.score(_store(source, "slices", "dices"), source.slices, source.dices, top=top, **rules)
+        store = _store(source, "slices", "dices")
+        refuse_while_lists_wait(store)
+        rows, listed = scores.score(store, source.slices, source.dices, top=top, **rules)
         show(rows, format, output)
         note("\n".join(listed.notes))
     elif any(value is not None for value in rules.values()):
@@ -127,5 +126,5 @@ def _rank_unlabelled(source: Source) -> pd.DataFrame:
     sample = rows.training(rows.settled_before)
     trial = try_challenger(sample, rows, None)
     note(str(trial))
-    chances = fit_challenger(sample, trial).probabilities(dataset.features[unknown], rows.recent(rows.settled_before))
+    chances = fit_challenger(sample, trial).calibrated(rows.recent(rows.settled_before))(dataset.features[unknown])
     return beside(dataset.as_given()[unknown], probability=chances).sort_values("probability", ascending=False)

@@ -4,22 +4,25 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from time import monotonic
 from typing import Any
 
 import click
 
-from mart.cli.mine.options import INPUT_FILE, Command, stacked
-from mart.cli.output import note
+from mart.cli.mine.options import INPUT_FILE, Command, prepare_option, seed_option, source_options, stacked
+from mart.cli.output import note, prints_table
 from mart.datasets import Source, load_test_rows
+from mart.store import Store
 from mining.dataset import Dataset
 from mining.evaluation.importance import importance_table
 from mining.evaluation.models import Recipe
 from mining.evaluation.splits import Protocol
 from mining.evaluation.study import Progress, Study, run_study, with_test_rows
 from mining.evaluation.tables import all_scores, leaderboard, split_scores
+from mining.evaluation.tasks import Task
+from mining.preparation import Step
 from warehouse.table import Table
 
 VIEWS: dict[str, Callable[[Study], Table]] = {
@@ -28,6 +31,8 @@ VIEWS: dict[str, Callable[[Study], Table]] = {
     "splits": split_scores,
     "importance": importance_table,
 }
+
+RecipeFor = Callable[[Task], Recipe]
 
 _MOST_SPLITS = 1000
 _SECONDS_BETWEEN_LINES = 5
@@ -105,29 +110,43 @@ def _settings(ctx: click.Context, param: click.Parameter, typed: tuple[str, ...]
     return settings
 
 
-parameter_options = stacked(
+_recipe_options = stacked(
     click.option("--set", "settings", metavar="NAME=VALUE", multiple=True, callback=_settings, help="Set a parameter."),
     click.option("--tune", is_flag=True, help="Search for the best parameters, within the training rows."),
+    seed_option,
+    prints_table,
+    source_options,
+    prepare_option,
 )
+
+
+def recipe_options(command: Command) -> Command:
+    """Add the options for the rows, the fitting and the output, and pass the command a `source` and `recipe_for`."""
+
+    @wraps(command)
+    def with_recipe(steps: tuple[Step, ...], settings: dict[str, Any], tune: bool, seed: int, **options: Any) -> Any:
+        return command(recipe_for=partial(Recipe, steps=steps, settings=settings, tune=tune, seed=seed), **options)
+
+    return _recipe_options(with_recipe)
 
 
 def evaluate(
     source: Source,
     dataset: Dataset,
     algorithms: Sequence[str],
-    recipe_for: Callable[[Dataset], Recipe],
+    recipe_of: Callable[[Dataset], Recipe],
     evaluation: Evaluation,
 ) -> Study:
-    """`recipe_for` sees the test file's rows too, since they may have a class of their own."""
+    """`recipe_of` sees the test file's rows too, since they may have a class of their own."""
     protocol = evaluation.protocol
     if evaluation.test:
         test = load_test_rows(source, evaluation.test, dataset)
         for text in test.notes:
             note(f"{test.name}: {text}")
         dataset, protocol = with_test_rows(dataset, test)
-    return run_study(
-        dataset, list(dict.fromkeys(algorithms)), recipe_for(dataset), protocol, evaluation.jobs, _progress()
-    )
+    cores = None if source.data else Store(source.folder).model().settings.threads
+    chosen = list(dict.fromkeys(algorithms))
+    return run_study(dataset, chosen, recipe_of(dataset), protocol, evaluation.jobs, _progress(), cores)
 
 
 def _progress() -> Progress:
