@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from etl.sample import write_sample
 from mart.api import Mart
@@ -24,9 +25,12 @@ _NEXT = (
 
 
 @click.command()
-@click.argument("folder", metavar="[DIR]", default="mart-demo", type=click.Path(file_okay=False, path_type=Path))
-def demo(folder: Path) -> None:
-    """Build a mart in DIR (default: mart-demo) from generated data, and show what it does."""
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(file_okay=False, path_type=Path))
+@click.pass_context
+def demo(ctx: click.Context, folder: Path | None) -> None:
+    """Build a mart in DIR (default: that of -C, else mart-demo) from generated data, and show what it does."""
+    is_named = ctx.find_root().get_parameter_source("folder") is ParameterSource.COMMANDLINE
+    folder = folder or Path(ctx.obj if is_named else "mart-demo")
     mart = Mart(folder, note)
     if not (folder / _MARKER).exists() and folder.exists() and any(folder.iterdir()):
         raise MartError(f"{folder} is not empty. Give the demo a new folder.")

@@ -36,7 +36,7 @@ def _parts(snapshot: Snapshot, cube: Cube) -> Iterator[Row]:
         names = [member.name for member in members(snapshot, cube, level)]
         shown = ", ".join(names if len(names) <= 5 else [*names[:2], "…", names[-1]])
         under = f"under {level.lineage[-2]}; " if len(level.lineage) > 1 else ""
-        detail = f"{under}{len(names):,} member{'s' * (len(names) != 1)}: {shown}"
+        detail = f"{under}{len(names):,} member{'s' * (len(names) != 1)}: {shown}".removesuffix(": ")
         yield cube.name, "level", level.name, _with_description(level.column, detail)
     for measure in cube.measures.values():
         default = " (default)" if measure.name in cube.default_measures else ""

@@ -60,6 +60,19 @@ def _prose(page):
     return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
 
 
+@each_page
+def test_a_command_that_is_not_run_has_the_options_given_to_it(page):
+    unrun = "\n".join(block.text for block in blocks(page) if "not run" in block.marks)
+    for text in re.findall(r"`mart\s([^`]+)`", _prose(page)) + re.findall(r"\bmart ([^|#)\n]+)", unrun):
+        command, words = main, re.sub(r"^-C \S+", "", text).split()
+        while isinstance(command, click.Group) and words and words[0].isalpha() and words[0].islower():
+            command = command.get_command(click.Context(command), words.pop(0))
+            assert command, text
+        if not isinstance(command, click.Group):
+            known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
+            assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", " ".join(words))) <= known, text
+
+
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []

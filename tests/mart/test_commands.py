@@ -25,6 +25,7 @@ def test_the_demo_says_what_it_is_and_its_suggestions_work(tmp_path):
 def test_the_demo_leaves_a_folder_of_other_things_alone(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     assert "is not empty" in run("demo", tmp_path, code=1).stderr
+    assert "is not empty" in run("-C", tmp_path, "demo", code=1).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
 
