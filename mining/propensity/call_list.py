@@ -12,6 +12,7 @@ from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, idents, literal
 
+_MOST_IN_A_HEAP = 50_000
 _REASONS = "nullif(concat_ws('; ', l.reason_1, l.reason_2, l.reason_3), '')"
 
 
@@ -33,15 +34,13 @@ def call_list(
     member = setup.require_member()
     dimension = member.dimension
     chosen, notes = member_filter(snapshot, setup, slices, dices, day)
-    same = " AND ".join(f"o.{ident(name)} = d.{ident(name)}" for name in dimension.key)
-    opted_out = " OR ".join(f"EXISTS (FROM {ident(each.table)} AS o WHERE {same})" for each in rules.opt_out)
+    members = f"SELECT d.{dimension.member_no} FROM {dimension.table} AS d"
+    on_lists = (f"{members} SEMI JOIN {ident(each.table)} USING ({idents(dimension.key)})" for each in rules.opt_out)
+    opted_out = " OR ".join(f"_no IN ({listed})" for listed in on_lists)
     current = f"""(
-        SELECT * FROM (
-            SELECT r.*, r.member_no AS _no, {opted_out or "FALSE"} AS _out,
-                   coalesce(r.rests_until >= {literal(day)}, FALSE) AS _resting
-            FROM mining.ranking AS r JOIN {dimension.table} AS d ON d.{dimension.member_no} = r.member_no
-            WHERE {is_current_sql(member)})
-        WHERE {chosen})"""
+        SELECT *, {opted_out or "FALSE"} AS _out, coalesce(rests_until >= {literal(day)}, FALSE) AS _resting
+        FROM (SELECT *, member_no AS _no FROM mining.ranking)
+        WHERE _no IN ({members} WHERE {is_current_sql(member)}) AND {chosen})"""
     counts = "count(*), count(*) FILTER (_out), count(*) FILTER (_resting AND NOT _out)"
     [(everyone, out, resting)] = fetch(snapshot.con, f"SELECT {counts} FROM {current}")
     size = min(everyone - out - resting, rules.top or everyone)
@@ -70,9 +69,9 @@ def _in_calling_order(eligible: str, size: int, control: float, day: date) -> st
     drawn = round(size * control)
 
     def first(rows: str, pick: str, order: str, count: int) -> str:
-        # A LIMIT of millions would be a heap in memory, where a window can spill.
         ranked = f"SELECT *, '{pick}' AS pick, row_number() OVER (ORDER BY {order}) AS rank FROM {rows}"
-        return f"{ranked} QUALIFY rank <= {count}"
+        # DuckDB keeps the top N in a heap, which cannot spill. The division hides a large N from it.
+        return f"{ranked} QUALIFY {f'rank <= {count}' if count <= _MOST_IN_A_HEAP else f'rank / {count} <= 1'}"
 
     def spread(rows: str, pick: str, order: str, count: int) -> str:
         return f"SELECT * EXCLUDE (rank), (rank - 0.5) / {count} AS _spot FROM ({first(rows, pick, order, count)})"
