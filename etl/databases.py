@@ -51,7 +51,7 @@ def _copy_by_server(connection: "Connection", select: "Select[Any]", watermark: 
     connection.exec_driver_sql("SET DateStyle = ISO; SET TimeZone = UTC; SET extra_float_digits = 3")
     driver: Any = connection.connection.driver_connection
     query = select.compile(connection)
-    columns = connection.exec_driver_sql(f"{query} LIMIT 0").cursor.description
+    columns: Any = connection.exec_driver_sql(f"{query} LIMIT 0").cursor.description
     kinds = [(header, _POSTGRES_KINDS.get(code, "number")) for header, code, *_ in columns]
     with file.open("wb") as stream:  # A cursor would take the query's % for a parameter.
         driver.execute_unnamed(f"COPY ({query}) TO STDOUT (FORMAT csv, ENCODING 'UTF8')", stream=stream)

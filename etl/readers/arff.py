@@ -11,6 +11,7 @@ from warehouse.errors import DataError
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 _TOKEN = re.compile(rf"""{_QUOTED}|[,{{}}]|%.*|[^\s,{{}}%'"][^\s,{{}}%]*|['"]""")
+_NEEDS_TOKENS = re.compile(r"""[\s{}%'"]""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -59,6 +60,9 @@ def _attributes(source: Source, lines: Iterator[tuple[int, str]]) -> list[_Attri
 
 def _rows(source: Source, lines: Iterator[tuple[int, str]], attributes: list[_Attribute]) -> Iterator[Numbered]:
     for number, line in lines:
+        if not _NEEDS_TOKENS.search(line) and len(cells := line.split(",")) == len(attributes) and "" not in cells:
+            yield number, ["" if cell == "?" else cell for cell in cells] if "?" in line else cells
+            continue
         tokens = [token for token in _TOKEN.findall(line) if token != "," and token[0] != "%"]
         try:
             yield number, _row(tokens, attributes)

@@ -38,6 +38,7 @@ MOST_EXPANSION = 200
 ALWAYS_UNPACKED_BYTES = 256 << 20
 MOST_UNPACKED_BYTES = 16 << 30
 
+_A_MARTS_OWN = (".mart", "mart.toml", "mart.duckdb")
 _BROKEN_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
 
 
@@ -54,7 +55,7 @@ def list_files(paths: Iterable[Path | str]) -> tuple[list[Path], list[tuple[Path
             visited.add(path.resolve())
             with os_errors(path):
                 children = sorted(path.iterdir())
-            for child in children:
+            for child in (child for child in children if child.name not in _A_MARTS_OWN):
                 if reason := _reason_to_skip(child):
                     skipped.append((child, reason))
                 else:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _serials = count(1)
 _HEAD_ROWS = 2048
+_TELLING_ROWS = 20
 _LONG_FILE_ROWS = 100_000
 _MOST_CATEGORIES = 250
 _SPREADSHEET_ERROR = "#[A-Z/0]+[!?]"
@@ -46,7 +47,7 @@ def typed_table(con: Connection, path: Path, options: ReadOptions, scratch: Path
 
 def with_types(con: Connection, raw: RawTable, options: ReadOptions, compact: bool = False) -> str:
     name = f"file_{next(_serials)}"
-    table = stage(con, raw, f"{name}_raw", _categories(con, raw, options) if compact else {})
+    table = stage(con, raw, f"{name}_raw", options, _categories(con, raw, options) if compact else {})
     _refuse_units(table)
     kept = {
         index: column or f"column{index + 1}"
@@ -54,9 +55,18 @@ def with_types(con: Connection, raw: RawTable, options: ReadOptions, compact: bo
         if column or not _always(con, table, values.is_blank(f"c{index}", table.types[index], "text"))
     }
     _refuse_duplicates(table, list(kept.values()))
-    readings = {f"c{index}": _typed(con, table, index, options) for index in kept}
-    if any(reading != cell for cell, reading in readings.items()):
-        selected = ", ".join(f"{reading} AS {cell}" for cell, reading in readings.items())
+    words = _starting_with_words(con, table)
+
+    def reading(index: int) -> str:
+        if table.types[index] == "ENUM":
+            return decoded(con, table, index)
+        if table.types[index] != raw.types[index]:
+            return f"c{index}"
+        return as_declared(con, table, index) if index in words else _typed(con, table, index, options)
+
+    readings = {f"c{index}": reading(index) for index in kept}
+    if any(sql != cell for cell, sql in readings.items()):
+        selected = ", ".join(f"{sql} AS {cell}" for cell, sql in readings.items())
         con.execute(f"CREATE OR REPLACE TEMP TABLE {table.sql} AS SELECT {selected} FROM {table.sql}")
     con.execute(f"DELETE FROM {table.sql} WHERE {' AND '.join(f'{cell} IS NULL' for cell in readings)}")
     named = ", ".join(f"c{index} AS {ident(column)}" for index, column in kept.items())
@@ -99,6 +109,23 @@ def _categories(con: Connection, raw: RawTable, options: ReadOptions) -> dict[in
     return found
 
 
+def _starting_with_words(con: Connection, table: RawTable) -> set[int]:
+    """Columns whose first rows rule out numbers and dates. One query, as its patterns are slow to compile."""
+    places = [index for index, raw_type in enumerate(table.types) if raw_type == "VARCHAR"]
+    if not places:
+        return set()
+    cells = f"unnest({places}) AS place, unnest([{', '.join(f'c{place}' for place in places)}]) AS cell"
+    tests = [
+        values.is_blank("cell", "VARCHAR", "number"),
+        *(f"{values.parse('cell', 'VARCHAR', kind, values.PLAIN, 'UTC')} IS NOT NULL" for kind in ("number", "date")),
+        values.looks_numeric("cell"),
+        values.looks_dated("cell"),
+        f"regexp_full_match(cell, '{_SPREADSHEET_ERROR}')",
+    ]
+    head = f"(SELECT {cells} FROM (FROM {table.sql} LIMIT {_TELLING_ROWS}))"
+    return {place for (place,) in fetch(con, f"SELECT place FROM {head} WHERE NOT ({' OR '.join(tests)})")}
+
+
 def _always(con: Connection, table: RawTable, condition: str) -> bool:
     return not fetch(con, f"SELECT 1 FROM {table.sql} WHERE CASE WHEN {condition} THEN false ELSE true END LIMIT 1")
 
@@ -124,8 +151,6 @@ def _refuse_units(table: RawTable) -> None:
 
 
 def _typed(con: Connection, table: RawTable, index: int, options: ReadOptions) -> str:
-    if table.types[index] == "ENUM":
-        return decoded(con, table, index)
     inferred = _inferred(con, table, index, options) if table.types[index] == "VARCHAR" else None
     return inferred or as_declared(con, table, index)
 

@@ -47,6 +47,23 @@ def test_inference(typed, cells, expected):
     assert [(type(value), value) for value in found] == [(type(value), value) for value in expected]
 
 
+@pytest.mark.parametrize(
+    ("usual", "last", "expected"),
+    [
+        ("1.25", "NA", [1.25, None]),
+        ("1.25", "$3", [1.25, 3.0]),
+        ("1.25", "007", ["1.25", "007"]),
+        ("2.0", "3", [2, 3]),
+        ("2025-01-31", "31 Mar 2025", [date(2025, 1, 31), date(2025, 3, 31)]),
+        ("2025-01-31", "2025-02-30", ["2025-01-31", "2025-02-30"]),
+    ],
+    ids=str,
+)
+def test_a_late_cell_of_another_form_is_heard(typed, usual, last, expected):
+    found = typed("key,value\n" + f"1,{usual}\n" * 300 + f"2,{last}\n")["value"][-2:]
+    assert [(type(value), value) for value in found] == [(type(value), value) for value in expected]
+
+
 def test_blank_rows_and_empty_unnamed_columns_go(typed):
     assert typed(",,,\n,a,b,\n,1,,x\n,,,\n,-,,\n,2,,y\n") == {"a": [1, 2], "b": [None, None], "column4": ["x", "y"]}
 
