@@ -1,6 +1,7 @@
 """The aligned table that a terminal shows."""
 
 from mart.output.display import Shown, shown_columns, subtotal_flags
+from mart.output.values import for_each
 from warehouse.table import Table
 
 _GAP = "  "
@@ -28,14 +29,13 @@ def aligned_text(table: Table) -> str:
 
 def _padded(column: Shown) -> list[str]:
     """The heading, the rule under it and the cells, all of one width."""
-    texts = [column.heading, *column.cells]
-    widths = [_width(text) for text in texts]
-    widest = max(widths)
-    heading, *cells = (
-        " " * (widest - width) + text if column.numeric else text + " " * (widest - width)
-        for text, width in zip(texts, widths, strict=True)
-    )
-    return [heading, "-" * widest, *cells]
+    widest = max(map(_width, {column.heading, *column.cells}))
+
+    def padded(text: str) -> str:
+        gap = " " * (widest - _width(text))
+        return gap + text if column.numeric else text + gap
+
+    return [padded(column.heading), "-" * widest, *for_each(padded, column.cells)]
 
 
 def _width(text: str) -> int:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from mart.output.numbers import format_number
-from mart.output.values import is_empty, is_number, native, raw_text
+from mart.output.values import for_each, is_empty, is_number, native, raw_text
 from warehouse.table import Column, Table
 
 TOTAL = "(total)"
@@ -27,7 +28,7 @@ def harmless(text: str) -> str:
     >>> print(harmless("a\x1b[2J\nb"))
     a\x1b[2J\nb
     """
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def is_level(column: Column) -> bool:
@@ -38,7 +39,8 @@ def subtotal_flags(table: Table) -> list[bool]:
     """For each row, whether it sums over other rows."""
     flags = [n for n, column in enumerate(table.columns) if column.role == "subtotal"]
     levels = [n for n, column in enumerate(table.columns) if is_level(column)]
-    return [any(row[n] for n in flags) or any(row[n] is None for n in levels) for row in table.rows]
+    marks = [[row[n] for row in table.rows] for n in flags] + [[row[n] is None for row in table.rows] for n in levels]
+    return list(map(any, zip(*marks, strict=True))) if marks else [False] * len(table.rows)
 
 
 def shown_columns(table: Table) -> list[Shown]:
@@ -46,10 +48,12 @@ def shown_columns(table: Table) -> list[Shown]:
     shown = []
     labelled: set[int] = set()
     for index, column in enumerate(table.columns):
-        values = [native(row[index]) for row in table.rows]
+        values = for_each(native, [row[index] for row in table.rows])
         if is_level(column):
-            cells = [TOTAL if v is None and n not in labelled else harmless(raw_text(v)) for n, v in enumerate(values)]
-            labelled.update(n for n, value in enumerate(values) if value is None)
+            cells = for_each(lambda value: harmless(raw_text(value)), values)
+            for n in {n for n, value in enumerate(values) if value is None} - labelled:
+                cells[n] = TOTAL
+                labelled.add(n)
             shown.append(Shown(harmless(column.name), cells, numeric=False))
         elif column.role != "subtotal":
             numeric = column.role == "measure" or any(map(is_number, values))
@@ -58,22 +62,24 @@ def shown_columns(table: Table) -> list[Shown]:
 
 
 def _cells(column: Column, values: Sequence[Any]) -> list[str]:
-    if column.format:
-        return [
-            harmless(format_number(value, column.format) if value is None or is_number(value) else raw_text(value))
-            for value in values
-        ]
     # Only a measure is known to be a quantity: any other whole number may be a year or an id.
     grouping = "," if column.role == "measure" else ""
-    floats = [value for value in values if isinstance(value, float) and _is_ordinary(value)]
-    places = max((len(f"{value:.{_DECIMALS}f}".rstrip("0").partition(".")[2]) for value in floats), default=0)
+    floats = (f"{value:.{_DECIMALS}f}" for value in values if isinstance(value, float) and _is_ordinary(value))
+    places = max((len(text.partition(".")[2].rstrip("0")) for text in floats), default=0)
+    # Money is stored with four places. Those past the cents are shown only if some value uses them.
+    fractions = (f"{value:f}".partition(".")[2] for value in values if isinstance(value, Decimal))
+    exact_places = max((len(digits[:2] + digits[2:].rstrip("0")) for digits in fractions), default=0)
 
     def cell(value: Any) -> str:
+        if column.format and (value is None or is_number(value)):
+            return format_number(value, column.format)
         if isinstance(value, float) and not is_empty(value):
             return f"{value:{grouping}.{places}f}" if _is_ordinary(value) else f"{value:.{_DECIMALS}g}"
+        if isinstance(value, Decimal) and value.is_finite():
+            return f"{value:{grouping}.{exact_places}f}"
         return format(value, grouping) if grouping and is_number(value) and value == value else raw_text(value)
 
-    return [harmless(cell(value)) for value in values]
+    return for_each(lambda value: harmless(cell(value)), values)
 
 
 def _is_ordinary(value: float) -> bool:

@@ -1,6 +1,5 @@
 """Parquet files, written by DuckDB."""
 
-import json
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -10,7 +9,7 @@ from typing import Any
 
 from mart.output.display import is_level
 from mart.output.relations import Relation, Tabular, names_of, piped, receiving_connection
-from mart.output.values import distinct_names, is_empty, native, raw_text
+from mart.output.values import distinct_names, for_each, is_empty, json_text, native, raw_text
 from warehouse.database import Connection
 from warehouse.sql import ident, literal
 from warehouse.table import Column, Table
@@ -42,8 +41,8 @@ def _from_table(con: Connection, table: Table, scratch: Path) -> Relation:
     """The rows travel as text, and each column is cast back to its type."""
     columns = [_storable(column, [row[n] for row in table.rows]) for n, column in enumerate(table.columns)]
     with scratch.open("w", encoding="utf-8") as file:
-        for row in zip(*columns, strict=True):
-            file.write(json.dumps({"cells": [None if is_empty(v) else raw_text(v) for v in row]}) + "\n")
+        texts = (for_each(_quoted, values) for values in columns)
+        file.writelines(f'{{"cells": [{",".join(row)}]}}\n' for row in zip(*texts, strict=True))
     casts = (
         _cast(f"cells[{n}]", _type(column, values))
         for n, (column, values) in enumerate(zip(table.columns, columns, strict=True), 1)
@@ -52,9 +51,13 @@ def _from_table(con: Connection, table: Table, scratch: Path) -> Relation:
     return con.sql(f"SELECT {', '.join(casts)} FROM {reader}")
 
 
+def _quoted(value: Any) -> str:
+    return "null" if is_empty(value) else json_text(raw_text(value))
+
+
 def _storable(column: Column, cells: Sequence[Any]) -> list[Any]:
     """Among years or days `unknown` becomes NULL, as in the flat view, unless NULL already marks a subtotal."""
-    values = [native(cell) for cell in cells]
+    values = for_each(native, cells)
     if is_level(column) and None not in values and not all(isinstance(value, str) for value in values):
         return [None if value == "unknown" else value for value in values]
     return values

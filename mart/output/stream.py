@@ -1,9 +1,10 @@
 """CSV and JSON, a piece at a time. DuckDB spells a relation's lines itself, exactly as Python would."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from mart.output.relations import Relation, Tabular, batches, names_of, text_batches
-from mart.output.values import FORMULA, HARMLESS, NEEDS_QUOTES, csv_field, distinct_names, json_text
+from mart.output.values import FORMULA, HARMLESS, NEEDS_QUOTES, csv_field, distinct_names, for_each, json_text
 from warehouse.sql import literal
 from warehouse.table import Row, Table
 
@@ -17,47 +18,52 @@ _SPELT_IN_SQL = _BARE | _FLOATS | _TEXTS | {"date", "timestamp", "time", "uuid"}
 def csv_pieces(result: Tabular, guard: bool = False) -> Iterator[str]:
     """`guard` keeps text that begins like a formula from being evaluated by a spreadsheet."""
 
-    def line(row: Row) -> str:
+    def lines(rows: Sequence[Row]) -> list[str]:
+        columns = (for_each(partial(csv_field, guard=guard), column) for column in zip(*rows, strict=True))
         # Readers skip an empty line, so a lone empty cell is quoted.
-        return ",".join([csv_field(value, guard) for value in row]) or '""'
+        return [",".join(cells) or '""' for cells in zip(*columns, strict=True)]
 
     def line_sql(kinds: list[str]) -> str:
         fields = ", ',', ".join(_csv_sql(f"#{n}", kind, guard) for n, kind in enumerate(kinds, 1))
         return f"concat({fields})" if len(kinds) > 1 else f"""coalesce(nullif({fields}, ''), '""')"""
 
-    body = _lines(result, line, line_sql)
+    body = _lines(result, lines, line_sql)
     first = next(body, [])  # a query that fails at once prints no header
-    yield "\n".join([line(tuple(names_of(result))), *first]) + "\n"
-    for lines in body:
-        yield "\n".join(lines) + "\n"
+    yield "\n".join([*lines([tuple(names_of(result))]), *first]) + "\n"
+    for batch in body:
+        yield "\n".join(batch) + "\n"
 
 
 def json_pieces(result: Tabular) -> Iterator[str]:
     keys = [f"{', ' if n else ''}{json_text(name)}: " for n, name in enumerate(distinct_names(names_of(result)))]
 
-    def line(row: Row) -> str:
-        return "{" + "".join([key + json_text(value) for key, value in zip(keys, row, strict=True)]) + "}"
+    template = "{" + "".join(f"{key.replace('%', '%%')}%s" for key in keys) + "}"
+
+    def lines(rows: Sequence[Row]) -> list[str]:
+        columns = (for_each(json_text, column) for column in zip(*rows, strict=True))
+        return [template % cells for cells in zip(*columns, strict=True)]
 
     def line_sql(kinds: list[str]) -> str:
         pairs = (f"{literal(keys[n])}, coalesce({_json_sql(f'#{n + 1}', k)}, 'null')" for n, k in enumerate(kinds))
         return f"concat('{{', {', '.join(pairs)}, '}}')"
 
     started = False
-    for lines in _lines(result, line, line_sql):
-        yield (",\n  " if started else "[\n  ") + ",\n  ".join(lines)
+    for batch in _lines(result, lines, line_sql):
+        yield (",\n  " if started else "[\n  ") + ",\n  ".join(batch)
         started = True
     yield "\n]\n" if started else "[]\n"
 
 
-def _lines(result: Tabular, line: Callable[[Row], str], line_sql: Callable[[list[str]], str]) -> Iterator[list[str]]:
+def _lines(
+    result: Tabular, lines: Callable[[Sequence[Row]], list[str]], line_sql: Callable[[list[str]], str]
+) -> Iterator[list[str]]:
     if isinstance(result, Table):
         if result.rows:
-            yield [line(row) for row in result.rows]
+            yield lines(result.rows)
     elif _SPELT_IN_SQL.issuperset(_kinds(result)):
         yield from text_batches(result.project(f"{line_sql(_kinds(result))} AS line"))
     else:
-        for rows in batches(result):
-            yield [line(row) for row in rows]
+        yield from map(lines, batches(result))
 
 
 def _kinds(relation: Relation) -> list[str]:

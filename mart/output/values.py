@@ -2,10 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
-from datetime import datetime, time
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any
+from types import NoneType
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 # Written so that Python and DuckDB read these patterns alike.
 FORMULA = r"[\t\r\n]|[ ]*[=+@-]"
@@ -34,11 +37,21 @@ def native(value: Any) -> Any:
     return value.tolist() if hasattr(value, "dtype") else value
 
 
+def for_each(spell: Callable[[Any], T], values: Sequence[Any]) -> list[T]:
+    """`spell` of each value of a column, worked out once for those that repeat, as a level's members do."""
+    if set(map(type, values)) - {NoneType} not in ({str}, {int}, {date}, {bool}):
+        return list(map(spell, values))  # 1, 1.0 and true are equal, and are spelt differently
+    spelt = {value: spell(value) for value in set(values)}
+    return list(map(spelt.__getitem__, values))
+
+
 def raw_text(value: Any) -> str:
     """
     >>> [raw_text(value) for value in (0.117, True, None, float("nan"), Decimal("1E+3"), [1, None])]
     ['0.117', 'true', '', '', '1000', '[1, null]']
     """
+    if type(value) is float:  # rarely repeated, so the first to be tried
+        return "" if math.isnan(value) else repr(value)
     match value := native(value):
         case str():
             return value

@@ -88,6 +88,12 @@ def test_unformatted_numbers_share_decimals_and_years_stay_whole():
     assert lines[2:] == ["2008  0.5000", "2009  0.3333", "2010   2e-09"]
 
 
+def test_money_shows_places_past_the_cents_only_if_used():
+    rows = [(Decimal("12.5000"), Decimal("1.1250"), Decimal("3")), (Decimal("7.0000"), Decimal("2.0000"), Decimal("4"))]
+    lines = aligned_text(Table.of(["a", "b", "c"], rows)).splitlines()
+    assert lines[2:] == ["12.50  1.125  3", " 7.00  2.000  4"]
+
+
 def test_control_characters_cannot_reach_the_terminal():
     result = invoke(Table.of(["a\tb"], [("\x1b[2J\r\u202e",)], notes=["\x07"]))
     assert result.stdout.splitlines()[::2] == ["a\\tb", "\\x1b[2J\\r\\u202e"]
