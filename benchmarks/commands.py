@@ -19,6 +19,7 @@ BASELINES = {
     "Fit boosting": _OPEN + _FIT,
 }
 COMMANDS = [
+    ("sample feeds --clients 100000 --contacts 1000000", "Group the facts"),
     ("status", "Open the file"),
     ("describe", "Open the file"),
     ("describe day", "Open the file"),

@@ -1,6 +1,7 @@
 """Time every feature beside a peer or a plain baseline, print Markdown, and end with the worst ratios."""
 
 import argparse
+import compileall
 import json
 import os
 import random
@@ -117,6 +118,8 @@ def write_section(name: str, text: str) -> None:
 def main() -> None:
     options = parse_options()
     names = options.parts or [name for name, part in PARTS.items() if part.by_default]
+    for package in ("mart", "warehouse", "etl", "olap", "mining"):  # as an installed copy is
+        compileall.compile_dir(ROOT / package, quiet=2)
     clients, contacts = SIZES[options.size]
     print(f"Seed {options.seed}. The shared mart has {clients:,} clients and {contacts:,} contacts.\n", flush=True)
     ratios: list[tuple[str, Ratio]] = []
