@@ -1,13 +1,8 @@
-"""Profile 10M rows and segment 1M, as whole commands on generated tables and a generated mart.
+"""Profiles and segments, as whole commands on generated tables and the shared mart, and queries by a saved segment."""
 
-python benchmarks/mining_scale.py FOLDER [--mart MART]
-"""
-
-import argparse
 import sys
-from pathlib import Path
 
-from harness import MART, machine, markdown_table, progress, sample_files, time_process
+from harness import MART, SIZES, copy_of, markdown_table, part_parser, progress, record, shared_mart, time_process
 
 from warehouse.sql import literal
 
@@ -23,7 +18,7 @@ _CATEGORIES = {
 }
 _GENERATE = """
 SET threads = 1;
-SELECT setseed(0);
+SELECT setseed({seed});
 COPY (
     SELECT *, if(pdays < 0, 0, (1 + 5 * random())::INT) AS previous,
         if(pdays < 0, 'unknown', if(random() < 0.2, 'success', 'failure')) AS poutcome,
@@ -38,54 +33,46 @@ COPY (
 """
 
 
-def table(folder, rows, suffix):
+def table(options, rows, suffix):
     """Written by another process, and kept for next time."""
-    path = folder / f"rows_{rows}{suffix}"
+    path = options.folder / f"rows_{rows}_seed_{options.seed}{suffix}"
     if not path.exists():
         progress(f"Generating {path}")
         nominal = (f"'kind ' || floor({n} * random() ** 2)::INT AS {name}" for name, n in _CATEGORIES.items())
-        sql = _GENERATE.format(nominal=", ".join(nominal), rows=rows, path=literal(path))
+        sql = _GENERATE.format(nominal=", ".join(nominal), rows=rows, seed=options.seed / 2**31, path=literal(path))
         time_process([sys.executable, "-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", sql])
     return path
 
 
-def loaded_mart(folder):
-    mart = folder / "mart"
-    if not (mart / "mart.duckdb").exists():
-        feeds = sample_files(folder, "--clients", 1_000_000, "--contacts", 10_000_000)
-        progress(f"Loading {mart}")
-        mart.mkdir(exist_ok=True)
-        time_process([*MART, "-C", mart, "load", *feeds])
-    return mart
-
-
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path, help="where to keep the generated tables")
-    parser.add_argument("--mart", type=Path, help="a loaded mart to read, instead of generating one")
-    arguments = parser.parse_args()
-    folder = arguments.folder
-    folder.mkdir(parents=True, exist_ok=True)
-    sources = {
-        "10M rows, Parquet": ("--data", table(folder, 10_000_000, ".parquet"), "--target", "y"),
-        "10M rows, CSV": ("--data", table(folder, 10_000_000, ".csv"), "--target", "y"),
-        "1M rows, CSV": ("--data", table(folder, 1_000_000, ".csv"), "--target", "y"),
-        "mart": (),
-    }
-    runs = {
-        "profile": ["10M rows, Parquet", "10M rows, CSV", "mart"],
-        "cluster -a kmeans": ["1M rows, CSV", "mart"],
-        "cluster -a agnes -k 8": ["1M rows, CSV"],
-    }
-    mart, rows = arguments.mart or loaded_mart(folder), []
-    for command, names in runs.items():
-        for name in names:
-            used = time_process([*MART, "-C", mart, "mine", *command.split(), *sources[name]])
-            rows.append(
-                (f"`{command}`", name, f"{used.seconds:.1f}", f"{used.cpu_seconds:.1f}", f"{used.peak_mb:,.0f}")
-            )
-    print(markdown_table(["Command", "Source", "Seconds", "CPU seconds", "Peak MB"], rows))
-    print(f"\n{machine()}")
+    options = part_parser(__doc__).parse_args()
+    clients, contacts = SIZES[options.size]
+
+    def of_file(rows, suffix):
+        return f"{rows:,} rows, {suffix}", "--data", table(options, rows, suffix), "--target", "y"
+
+    runs = [
+        ("mine profile", of_file(contacts, ".parquet"), 10),
+        ("mine profile", of_file(contacts, ".csv"), 10),
+        ("mine profile", ("the mart",), 10),
+        ("mine cluster -a kmeans --save segment", ("the mart",), 30),
+        ("cube --by segment", ("the mart",), None),
+        ("cube --by month --slice segment=2", ("the mart",), None),
+    ]
+    rows = []
+    with copy_of(shared_mart(options), options) as mart:
+        for command, (source, *arguments), target in runs:
+            progress(f"{command}: {source}")
+            used = time_process([*MART, "-C", mart, *command.split(), *arguments])
+            if target:
+                record(f"`{command}`, {source}", used.seconds, "target", target, at_most=1)
+            figures = f"{used.seconds:.1f}", f"{used.cpu_seconds:.1f}", f"{used.peak_mb:,.0f}"
+            rows.append((f"`{command}`", source, *figures, f"{target} s" if target else ""))
+    print(
+        "Whole commands, reading included. The files are generated, with the bank's 17 columns. "
+        f"The mart has {clients:,} clients and {contacts:,} contacts.\n"
+    )
+    print(markdown_table(["Command", "Source", "Seconds", "CPU seconds", "Peak MB", "Target"], rows))
 
 
 if __name__ == "__main__":

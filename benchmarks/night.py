@@ -1,30 +1,47 @@
-"""Whole nights on generated feeds: python benchmarks/night.py SCRATCH_FOLDER [CLIENTS CONTACTS]"""
+"""Whole runs of `mart nightly` on a copy of the shared mart, each retraining if it must and scoring everyone."""
 
-import shutil
-import sys
-from pathlib import Path
+from harness import (
+    MART,
+    SIZES,
+    copy_of,
+    markdown_table,
+    part_parser,
+    progress,
+    record,
+    shared_mart,
+    shared_nights,
+    time_process,
+)
 
-from harness import MART, machine, markdown_table, progress, sample_files, time_process
-
-NIGHTS = ("First night, loading the whole history", "Next night")
+TARGET_SECONDS = 60
 
 
-def main(scratch: Path, clients: int = 1_000_000, contacts: int = 10_000_000) -> None:
-    files = sample_files(scratch, "--clients", clients, "--contacts", contacts, "--nights", len(NIGHTS))
-    folder = scratch / "mart"
-    shutil.rmtree(folder, ignore_errors=True)
-    (folder / "inbox").mkdir(parents=True)
-    days = sorted({file.stem[-10:] for file in files})
+def main() -> None:
+    options = part_parser(__doc__).parse_args()
+    nights = {
+        "No model yet, and an empty inbox": (),
+        "A night: load, retrain, score and report": shared_nights(options)[1],
+        "Run again, with nothing new": (),
+    }
     rows = []
-    for name, day in (*zip(NIGHTS, days, strict=True), ("Run again, with nothing new", None)):
-        progress(name)
-        for file in (file for file in files if file.stem[-10:] == day):
-            (folder / "inbox" / file.name).hardlink_to(file)
-        usage = time_process([*MART, "-C", folder, "nightly"])
-        rows.append([name, f"{usage.seconds:.0f}", f"{usage.cpu_seconds:.0f}", f"{usage.peak_mb / 1000:.1f}"])
-    print(markdown_table([f"{clients:,} clients, {contacts:,} contacts", "Seconds", "CPU seconds", "Peak GB"], rows))
-    print(f"\n{machine()}")
+    with copy_of(shared_mart(options), options) as folder:
+        (folder / "inbox").mkdir()
+        for name, files in nights.items():
+            progress(name)
+            for file in files:
+                (folder / "inbox" / file.name).hardlink_to(file)
+            used = time_process([*MART, "-C", folder, "nightly"])
+            if files:
+                record("A whole night", used.seconds, "target", TARGET_SECONDS, at_most=1)
+            figures = f"{used.seconds:.1f}", f"{used.cpu_seconds:.1f}", f"{used.peak_mb / 1000:.1f}"
+            rows.append([name, *figures, f"{TARGET_SECONDS} s, 4 GB" if files else ""])
+    clients, contacts = SIZES[options.size]
+    print(
+        f"Whole processes on {clients:,} clients and {contacts:,} contacts. "
+        f"A night brings a full client snapshot and {contacts // 100:,} contacts.\n"
+    )
+    print(markdown_table(["`mart nightly`", "Seconds", "CPU seconds", "Peak GB", "Target"], rows))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
+    main()

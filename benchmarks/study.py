@@ -33,18 +33,18 @@ def study(data, repeats, boosting_repeats):
         for options in ((), ("--select",))
     )
     rows = [
-        (f"`{name}`", row["splits"], *scores(row), *scores(selected[name]), f"{row['fit_seconds']:.1f}")
+        (f"`{name}`", row["splits"], *scores(row), *scores(selected[name]))
         for name, row in sorted(whole.items(), key=lambda item: -item[1]["auc"])
     ]
-    headings = ["Algorithm", "Splits", "AUC", "Accuracy", "AUC, selected", "Accuracy, selected", "Fit, s"]
+    headings = ["Algorithm", "Splits", "AUC", "Accuracy", "AUC, selected", "Accuracy, selected"]
     return markdown_table(headings, rows)
 
 
 def tuning(data, repeats):
     runs = {"defaults": (), "`--tune`": ("--tune",)}
     found = {name: compare(data, ["boosting"], repeats, *options)["boosting"] for name, options in runs.items()}
-    rows = [(name, repeats, *scores(row), f"{row['fit_seconds']:.1f}") for name, row in found.items()]
-    return markdown_table(["`boosting`", "Splits", "AUC", "Accuracy", "Fit, s"], rows)
+    rows = [(name, repeats, *scores(row)) for name, row in found.items()]
+    return markdown_table(["`boosting`", "Splits", "AUC", "Accuracy"], rows)
 
 
 def main():

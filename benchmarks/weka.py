@@ -1,12 +1,9 @@
 """Fit each classifier here and in Weka on one split of bank-full.csv, and print the comparison as Markdown.
 
-    apt-get install weka
-    python benchmarks/weka.py bank-full.csv
-
-Both sides use their default settings, and time the fit alone: not start-up, reading the file or prediction.
+Needs `apt-get install weka`. Both sides use their default settings, and time the fit alone:
+not start-up, reading the file or prediction.
 """
 
-import argparse
 import re
 import subprocess
 import tempfile
@@ -15,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import machine, markdown_table, progress
+from harness import markdown_table, part_parser, progress, record
 from sklearn.metrics import roc_auc_score
 
 from mining.classifiers import CLASSIFIERS, make_classifier
@@ -57,7 +54,7 @@ def run_weka(jar: Path, weka_class: str, train: Path, test: Path) -> tuple[float
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     seconds = re.findall(r"Time taken to build model: ([\d.]+)", output)[0]
     auc = re.findall(r"([\d.]+) +yes$", output, flags=re.MULTILINE)[-1]
-    return float(auc), float(seconds)
+    return float(auc), max(float(seconds), 0.01)  # it prints hundredths
 
 
 def run_mart(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float]:
@@ -73,14 +70,14 @@ def time_cells(seconds: float, weka_seconds: float) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("bank_full", type=Path)
+    parser = part_parser(__doc__)
     parser.add_argument("--jar", type=Path, default=Path("/usr/share/java/weka.jar"))
     parser.add_argument("--slow", action="store_true", help="also run Weka's MLP and SMO, which take many minutes")
     arguments = parser.parse_args()
     rivals = WEKA_CLASSES | (SLOW_WEKA_CLASSES if arguments.slow else {})
 
-    rows = pd.read_csv(arguments.bank_full, sep=";")
+    rows = pd.read_csv(arguments.data / "bank" / "bank-full.csv", sep=";")
+    rows = rows if arguments.size == "large" else rows[::20]
     rows = rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
     held_out = np.isin(np.arange(len(rows)) % 10, (0, 3, 7))
     train, test = rows[~held_out], rows[held_out]
@@ -94,15 +91,25 @@ def main() -> None:
             weka_auc, weka_seconds = run_weka(arguments.jar, weka_class, *files)
             auc, seconds = run_mart(name, train, test)
             total, weka_total = total + seconds, weka_total + weka_seconds
-            lines.append([f"`{name}`", f"{auc:.3f}", f"{weka_auc:.3f}", *time_cells(seconds, weka_seconds)])
-    lines.append([f"**These {len(rivals)}**", "", "", *time_cells(total, weka_total)])
+            lines.append([f"`{name}`", f"{auc:.3f}", f"{weka_auc:.3f}", *time_cells(seconds, weka_seconds), "1"])
+            record(f"Fit `{name}`", seconds, "Weka", weka_seconds, at_most=1)
+    lines.append([f"**These {len(rivals)}**", "", "", *time_cells(total, weka_total), "2"])
+    record("Fit them all", total, "Weka", weka_total, at_most=1 / 2)
     for name in CLASSIFIERS:
         if name not in rivals:
             progress(name)
             auc, seconds = run_mart(name, train, test)
-            lines.append([f"`{name}`", f"{auc:.3f}", "", f"{seconds:.2f}", "", ""])
-    print(markdown_table(["Classifier", "AUC", "Weka's AUC", "Fit, s", "Weka's fit, s", "Times faster"], lines))
-    print(f"\n{machine()}")
+            lines.append(
+                [f"`{name}`", f"{auc:.3f}", "", f"{seconds:.2f}", "", "", "20 s" * (name in SLOW_WEKA_CLASSES)]
+            )
+    print(
+        f"{len(rows):,} rows of `bank-full.csv`, with `duration`. The test rows are those whose index modulo 10 is "
+        "0, 3 or 7. Both sides use their defaults and time the fit alone, once. "
+        "An AUC should be at most 0.01 below Weka's.\n"
+    )
+    print(
+        markdown_table(["Classifier", "AUC", "Weka's AUC", "Fit, s", "Weka's fit, s", "Times faster", "Target"], lines)
+    )
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from mart.mining.state import SCORING, data_stamp, registry_of
 from mart.store import Store
 from mining.propensity.call_list import CallList, call_list
 from mining.propensity.extract import is_current_sql
-from mining.propensity.registry import champion_ids, library_versions
+from mining.propensity.registry import UnusableModel, champion_ids, library_versions
 from mining.propensity.setup import Setup
 from mining.propensity.timeline import read_timeline
 from warehouse import catalogue
@@ -47,7 +47,11 @@ def _is_scored(store: Store, snapshot: Snapshot, setup: Setup) -> bool:
     scoring = snapshot.state.get(SCORING)
     if not scoring or scoring["basis"] != _basis(snapshot, setup):
         return False
-    return registry_of(store).record(scoring["model"]).versions["scikit-learn"] == library_versions()["scikit-learn"]
+    try:
+        versions = registry_of(store).record(scoring["model"]).versions
+    except UnusableModel:
+        return False  # scoring says what to do about it
+    return versions["scikit-learn"] == library_versions()["scikit-learn"]
 
 
 def _basis(snapshot: Snapshot, setup: Setup) -> str:
