@@ -5,7 +5,7 @@ import re
 import pytest
 
 import mart
-from tests.support import ROOT
+from tests.support import ROOT, build
 
 BASE = """
 dimensions.shop.key = "shop_id"
@@ -40,6 +40,7 @@ BRIDGE = 'dimensions.tag.key = "tag"; dimensions.link.key = ["shop_id", "tag"]; 
         ("dimensions.shop.hierarchies.h = ['cty']", "hierarchies.h.levels cannot be 'cty'. Did you mean 'city'?"),
         ("dimensions.shop.hierarchies.h = { parent = 'x' }", "hierarchies.h.parent cannot be 'x'. Choose from"),
         ("dimensions.shop.hierarchies.time = ['city']", "two hierarchies or levels named time"),
+        ("facts.sale.columns.n = { type = 'integer', members = ['2', '1'] }", "n.members orders text"),
         ("facts.sale.grain = 'week'", "grain cannot be 'week'. Choose from: year, quarter, month, day."),
         ("facts.other.grain = 'month'", "facts.other.grain needs `time`"),
         ("facts.other = {}", "facts.other needs `columns`"),
@@ -93,6 +94,16 @@ def test_a_mistake_is_named(tmp_path, lines, message):
         mart.init(tmp_path / "mart", tmp_path / "model.toml")
     assert message in str(refusal.value)
     assert not (tmp_path / "mart" / "mart.toml").exists()
+
+
+def test_members_may_be_typed_with_capitals_and_all_may_be_true(tmp_path):
+    model = """[facts.sale]
+        columns.size = { type = "category", members = ["Small", "Large"] }
+        hierarchies.range = { levels = ["size"], all = true }"""
+    built = build(tmp_path, model, sales="size,note\nLarge,a\nSmall,b\nLARGE,c")
+    assert built.cube().by("size").rows() == [("small", 1), ("large", 2)]
+    assert built.describe("size").rows() == [("small",), ("large",)]
+    assert built.mdx("select [Range].DefaultMember on 0 from sale").axes == [[["[Range].[All Ranges]"]]]
 
 
 def test_every_key_and_choice_is_in_the_reference(monkeypatch):

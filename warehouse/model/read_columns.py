@@ -24,6 +24,10 @@ def _read_column(section: Section, default_scd: int | None) -> Column:
     sql = section.get("sql", str, None)
     kind = section.choice("type", SQL_TYPES, "category" if sql else "text")
     members = section.names("members")
+    if members and SQL_TYPES[kind] != "VARCHAR":
+        raise section.error("members", f"orders text, not a column of type {kind}. Name a sort column with `order`.")
+    if kind in LEVEL_TYPES and not sql:
+        members = tuple(dict.fromkeys(member.lower() for member in members))  # as a load stores them
     if edges := section.numbers("bands"):
         if not sql or kind != "category" or sorted(set(edges)) != list(edges):
             raise section.error("bands", 'takes rising numbers and no `type`, as in { sql = "age", bands = [25, 65] }.')
@@ -81,11 +85,13 @@ def _fits(value: Any, kind: str) -> bool:
 def band_names(edges: tuple[Any, ...]) -> tuple[str, ...]:
     """Each band holds its lower edge, and everything below the next.
 
-    >>> band_names((25, 35)), band_names((0.5, 1))
-    (('<25', '25-34', '35+'), ('<0.5', '0.5 to <1', '1+'))
+    >>> band_names((25, 26, 35)), band_names((0.5, 1))
+    (('<25', '25', '26-34', '35+'), ('<0.5', '0.5 to <1', '1+'))
     """
-    whole = all(isinstance(edge, int) and edge >= 0 for edge in edges)
-    inner = [f"{low}-{high - 1}" if whole else f"{low} to <{high}" for low, high in pairwise(edges)]
+    if all(isinstance(edge, int) and edge >= 0 for edge in edges):
+        inner = [f"{low}-{high - 1}" if high - low > 1 else str(low) for low, high in pairwise(edges)]
+    else:
+        inner = [f"{low} to <{high}" for low, high in pairwise(edges)]
     return (f"<{edges[0]}", *inner, f"{edges[-1]}+")
 
 
@@ -121,13 +127,13 @@ def read_hierarchies(table: Section, columns: dict[str, Column], key: tuple[str,
         levels = (section.name,) if parent else section.names("levels", columns)
         if not levels:
             raise section.error("", "needs `levels`, from the top down.")
-        top = section.get("all", object, f"All {caption}s")
+        top = section.get("all", object, True)
         hierarchies.append(
             Hierarchy(
                 name=section.name,
                 caption=caption,
                 levels=levels,
-                all=str(top) if top else None,
+                all=f"All {caption}s" if top is True else str(top) if top else None,
                 default=section.names("default"),
                 time=section.get("time", bool, False),
                 ragged=section.get("ragged", bool, False),
