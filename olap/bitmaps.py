@@ -7,16 +7,19 @@ end to end; the row of the level WHOLE holds one, of the whole month.
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
+from sys import getsizeof
 from typing import Any
 
 from pyroaring import BitMap
 
-from olap.compile import distinct_sets
+from olap.compile import GROUPING, distinct_sets
+from olap.estimates import memory
+from olap.given import rows_sql
 from olap.inventory import inventory
 from olap.plan import is_monthly
-from olap.query import Keys, Query, filtered_levels, holds
+from olap.query import Keys, Query, filtered_levels, matcher
 from warehouse.database import Connection, fetch
-from warehouse.model import Fact
+from warehouse.model import Fact, Measure
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, literal
 
@@ -51,20 +54,23 @@ def key_type(fact: Fact, level: str) -> str:
     return "INTEGER" if field.home == "date" and field.source == "year" else field.column.sql_type
 
 
-def count_members(snapshot: Snapshot, fact: Fact, counted: str, query: Query) -> list[tuple[Any, ...]]:
+def counts_sql(snapshot: Snapshot, fact: Fact, measure: Measure, query: Query) -> str:
+    """A SELECT that holds the counts, in the columns of `compile_plan`."""
+    types = {level: key_type(fact, level) for level in query.levels} | {GROUPING: "INTEGER", measure.name: "BIGINT"}
+    return rows_sql(types, _count_members(snapshot, fact, measure.of, query))
+
+
+def _count_members(snapshot: Snapshot, fact: Fact, counted: str, query: Query) -> list[tuple[Any, ...]]:
     """Rows of the query's levels, the grouping mask and the count. Besides months it may use one level."""
     levels, tested = query.levels, filtered_levels(query.filter)
     level = next((name for name in (*levels, *tested) if not is_monthly(fact, name)), WHOLE)
-    tables = inventory(snapshot, fact.name).bitmap_tables
-    stored = snapshot.cached(
-        ("bitmaps", fact.name, counted, level), lambda: read(snapshot.con, fact, tables, counted, level)
-    )
     periods = snapshot.cached(("months", fact.name), lambda: _periods(snapshot.con, fact))
     cells: dict[Keys, list[BitMap]] = defaultdict(list)
-    for month, bitmaps in stored.items():
+    passes = matcher(query.filter)
+    for month, bitmaps in _decoded(snapshot, fact, counted, level).items():
         keys = dict(periods.get(month, {}))
         for keys[level], bitmap in bitmaps.items():
-            if holds(query.filter, keys):
+            if passes(keys):
                 cells[tuple([keys[name] for name in levels])].append(bitmap)
     finest = {cell: _union(bitmaps) for cell, bitmaps in cells.items()}
     rows = []
@@ -77,6 +83,18 @@ def count_members(snapshot: Snapshot, fact: Fact, counted: str, query: Query) ->
             members = _union(bitmaps_of_cell)
             rows.append((*cell, grouping, len(members) - (NOBODY in members)))
     return rows
+
+
+def _decoded(snapshot: Snapshot, fact: Fact, counted: str, level: str) -> dict[int, Bitmaps]:
+    """Levels are kept as they are read, until they take a quarter as much memory as DuckDB may."""
+    kept: dict[Keys, tuple[int, dict[int, Bitmaps]]] = snapshot.cached("bitmaps", dict)
+    key = fact.name, counted, level
+    if (found := kept.get(key)) is None:
+        if sum(size for size, _ in list(kept.values())) > memory(snapshot) / 4:
+            kept.clear()
+        months = read(snapshot.con, fact, inventory(snapshot, fact.name).bitmap_tables, counted, level)
+        found = kept[key] = sum(getsizeof(bitmap) for month in months.values() for bitmap in month.values()), months
+    return found[1]
 
 
 def _union(bitmaps: list[BitMap]) -> BitMap:

@@ -3,18 +3,18 @@
 Its columns are the query's levels, then GROUPING, then the measures.
 """
 
-import json
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from olap.density import highest_if_dense
+from olap.estimates import counts_values, highest_if_dense
+from olap.formulas import value_sql
 from olap.inventory import inventory
-from olap.plan import Plan, Scan
-from olap.query import PART, And, Between, Filter, In, Keys, Not, Or, Query, conjuncts, filtered_levels
-from olap.states import State, columns_used, from_rows, from_states, with_filter
+from olap.plan import Plan, Scan, is_own_date
+from olap.query import PART, And, Between, Filter, In, Keys, Not, Or, Query, conjuncts, filtered_levels, restricted
+from olap.states import State, columns_used, from_rows, from_states, states_of, with_filter
 from warehouse import star
-from warehouse.model import Cube, Fact, Measure
+from warehouse.model import Fact, Measure
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, literal, literals
 
@@ -46,31 +46,9 @@ def compile_plan(snapshot: Snapshot, plan: Plan) -> str:
     filled = len(selects) == 1 and plan.scans[0].cuboid is not None and all(query.sets)
     if filled and query.measures == tuple(measure.name for measure in plan.scans[0].measures):
         return rows
-    values = [f"{value_sql(plan.cube, plan.cube.measure(name), filled)} AS {ident(name)}" for name in query.measures]
+    measures = map(plan.cube.measure, query.measures)
+    values = [f"{value_sql(plan.cube, measure, filled=filled)} AS {ident(measure.name)}" for measure in measures]
     return f"SELECT {', '.join([*keys, *values])}\nFROM ({rows})"
-
-
-def value_sql(cube: Cube, measure: Measure, filled: bool = False) -> str:
-    """A measure over columns named after the base measures. Dividing by zero gives an empty cell.
-
-    `filled` says that no count among those columns is NULL.
-    """
-    if measure.function != "formula":
-        return f"coalesce({ident(measure.name)}, 0)" if _is_count(measure) and not filled else ident(measure.name)
-    parts = [cube.measures.get(name.strip()) for name in measure.of.split("/")]
-    if len(counts := [value_sql(cube, part, filled) for part in parts if part and _is_count(part)]) == len(parts) == 2:
-        return f"({counts[0]} / nullif({counts[1]}, 0))"
-
-    def expand(word: re.Match[str]) -> str:
-        part = cube.measures.get(word[0].strip('"').lower())
-        return value_sql(cube, part, filled) if part else word[0]
-
-    formula = re.sub(r"""'[^']*'|"\w+"|\b\w+\b(?!\s*\()""", expand, measure.of)
-    return f"CASE WHEN isfinite({formula}) THEN {formula} END" if "/" in measure.of else f"({formula})"
-
-
-def _is_count(measure: Measure) -> bool:
-    return measure.function in ("count", "distinct")
 
 
 def filter_sql(fact: Fact, filter: Filter, as_is: bool = False) -> str:
@@ -148,20 +126,31 @@ class _Selects:
     scan: Scan
 
     def write(self) -> list[str]:
-        sets = distinct_sets(self.query)
+        sets, fact = list(distinct_sets(self.query).values()), self.scan.fact
         if self.scan.bitmaps:
-            return [self._from_bitmaps()]
-        if self.scan.measures[0].over_time:
-            return [self._semi_additive(grouped) for grouped in sets.values()]
-        if any(self.scan.fact.fields[level].multiplies for level in self.query.levels if level != PART):
-            # A total is not the sum of rows that share facts, so each grouping set reads the facts for itself.
-            return [self._aggregate([grouped]) for grouped in sets.values()]
-        return [self._aggregate(list(sets.values()))]
+            from olap.bitmaps import counts_sql
 
-    def _aggregate(self, sets: list[tuple[str, ...]]) -> str:
+            return [counts_sql(self.snapshot, fact, self.scan.measures[0], self.query)]
+        if self.scan.measures[0].over_time:
+            return [self._semi_additive(grouped) for grouped in sets]
+        percentiles = (measure for measure in self.scan.measures if measure.function == "percentile")
+        counted = [measure for measure in percentiles if counts_values(self.snapshot, fact, measure, self.query)]
+        selects = [self._percentile(measure, grouped) for measure in counted for grouped in sets]
+        rest = [measure for measure in self.scan.measures if measure not in counted]
+        # A total is not the sum of rows that share facts, so each grouping set then reads the facts for itself.
+        apart = any(level == PART or fact.fields[level].multiplies for level in self.query.levels)
+        passes = [[grouped] for grouped in sets] if apart else [sets]
+        return selects + [self._aggregate(rest, together) for together in passes if rest]
+
+    def _aggregate(self, measures: list[Measure], sets: list[tuple[str, ...]]) -> str:
         grouped = [level for level in self.query.levels if any(level in levels for levels in sets)]
         rows, weight = self._rows(grouped, self.query.filter)
-        values = [f"{self._value(measure, weight)} AS {ident(measure.name)}" for measure in self.scan.measures]
+        values = [self._value(measure, weight) for measure in measures]
+        if PART in grouped:
+            if all(measure.function == "avg" for measure in measures):
+                rows, values = self._averages_by_member(measures, grouped, rows, weight)
+            rows = self._in_parts(rows)
+        values = [f"{value} AS {ident(measure.name)}" for value, measure in zip(values, measures, strict=True)]
         if len(sets) == 1:
             return self._select(sets[0], values, rows)
         keys = [f"{self._level(level)} AS {ident(level)}" for level in grouped]
@@ -169,15 +158,41 @@ class _Selects:
         listed = ", ".join(f"({self._levels(levels)})" for levels in sets)
         return f"SELECT {', '.join([*keys, grouping, *values])}\nFROM {rows}\nGROUP BY GROUPING SETS ({listed})"
 
+    def _averages_by_member(
+        self, averages: list[Measure], grouped: list[str], rows: str, weight: str | None
+    ) -> tuple[str, list[str]]:
+        """Totals to repeat for each part in place of the rows, and the averages over those."""
+        names = {state: f"_state_{n}" for n, state in enumerate(s for each in averages for s in states_of(each))}
+        keys = self._levels(self._stored(grouped))
+        totals = [f"{self._total(state, weight)} AS {name}" for state, name in names.items()]
+        values = [from_states(average, lambda state: f"sum({names[state]})") for average in averages]
+        return f"(SELECT {keys}, {', '.join(totals)} FROM {rows} GROUP BY {keys})", values
+
+    def _percentile(self, measure: Measure, grouped: tuple[str, ...]) -> str:
+        """As quantile_cont, from how many times each value occurs."""
+
+        def counted(levels: Sequence[str], times: str, rows: str) -> str:
+            keys = ", ".join([*map(self._level, levels), "_value"])
+            return f"(SELECT {keys}, {times} AS _times FROM {rows} GROUP BY {keys})"
+
+        value = f"CASE WHEN {measure.where} THEN ({measure.of}) END" if measure.where else f"({measure.of})"
+        rows = f"(SELECT *, {value} AS _value FROM {self._rows(grouped, self.query.filter)[0]})"
+        rows = counted(self._stored(grouped), "count(_value)", rows)
+        if PART in grouped:
+            rows = counted(grouped, "sum(_times)", self._in_parts(rows))
+        group = f"PARTITION BY {self._levels(grouped)}" if grouped else ""
+        reach = f"sum(_times) OVER ({group} ORDER BY _value ROWS UNBOUNDED PRECEDING) AS _reach"
+        place = f"(sum(_times) OVER ({group}) - 1) * {literal(float(measure.fraction))} AS _place"
+        low, high = (f"CAST(min(_value) FILTER (_reach > {end}(_place)) AS DOUBLE)" for end in ("floor", "ceil"))
+        between = f"{low} + ({high} - {low}) * max(_place - floor(_place)) AS {ident(measure.name)}"
+        return self._select(grouped, [between], f"(SELECT *, {reach}, {place} FROM {rows})")
+
     def _semi_additive(self, grouped: tuple[str, ...]) -> str:
         """Every member of a period is read on the same dates, so that members still add up to their total."""
         fact, moment = self.scan.fact, ident(self.scan.fact.grain)
-
-        def is_time(level: str) -> bool:
-            return fact.fields[level].date_key == "date_key"
-
+        is_time = partial(is_own_date, fact)
         period = [level for level in grouped if is_time(level)]
-        when = And(tuple(part for part in conjuncts(self.query.filter) if all(map(is_time, filtered_levels(part)))))
+        when = restricted(self.query.filter, is_time)
         ends = f"min({moment}) AS _first, max({moment}) AS _last, count(DISTINCT {moment}) AS _dates"
         keys = [f"{ident(level)} AS _period_{n}" for n, level in enumerate(period)]
         periods = f"SELECT {', '.join([*keys, ends])} FROM {self._rows([*period, fact.grain], when)[0]} GROUP BY ALL"
@@ -196,21 +211,6 @@ class _Selects:
             values.append(f"{value} AS {ident(measure.name)}")
         return self._select(grouped, values, f"(FROM {rows}) JOIN ({periods}) ON {' AND '.join(same) or 'TRUE'}")
 
-    def _from_bitmaps(self) -> str:
-        from olap.bitmaps import count_members, key_type
-
-        [measure] = self.scan.measures
-        rows = count_members(self.snapshot, self.scan.fact, measure.of, self.query)
-        levels = self.query.levels
-        types = [*(key_type(self.scan.fact, level) for level in levels), "INTEGER", "BIGINT"]
-        # Each column is one JSON string, which DuckDB parses far faster than a list of literals.
-        texts = [json.dumps([None if row[n] is None else str(row[n]) for row in rows]) for n in range(len(types))]
-        lists = [
-            f"CAST(unnest(from_json({literal(text)}, '[\"VARCHAR\"]')) AS {kind}) AS {ident(name)}"
-            for name, text, kind in zip([*levels, GROUPING, measure.name], texts, types, strict=True)
-        ]
-        return f"SELECT {', '.join(lists)}"
-
     def _select(self, grouped: Sequence[str], values: list[str], rows: str) -> str:
         levels = self.query.levels
         sources = {ident(level): self._level(level) if level in grouped else "NULL" for level in levels}
@@ -221,13 +221,17 @@ class _Selects:
 
     def _rows(self, levels: Sequence[str], filter: Filter) -> tuple[str, str | None]:
         fact, as_is = self.scan.fact, self.query.as_is
-        if PART in levels:
-            return self._in_parts([level for level in levels if level != PART], filter)
         if self.scan.cuboid:
             return self.scan.cuboid.table + _where(fact, filter, as_is), None
-        return filtered_rows(self.snapshot, fact, levels, columns_used(fact, self.scan.measures), filter, as_is)
+        columns = columns_used(fact, self.scan.measures)
+        return filtered_rows(self.snapshot, fact, self._stored(levels), columns, filter, as_is)
 
-    def _in_parts(self, levels: list[str], filter: Filter) -> tuple[str, str | None]:
+    def _stored(self, levels: Sequence[str]) -> list[str]:
+        """With the levels that the parts are made of in place of PART."""
+        made_of = (self.query.parts[0].levels if level == PART else (level,) for level in levels)
+        return list(dict.fromkeys(level for own in made_of for level in own))
+
+    def _in_parts(self, rows: str) -> str:
         """Each row once for every part that has it."""
         by = self.query.parts[0].levels
         numbers: dict[Keys, list[str]] = {}
@@ -240,9 +244,8 @@ class _Selects:
         parts = f"""SELECT {", ".join(names)}, unnest(string_split(_parts, ',')) AS _number
             FROM (VALUES {listed}) AS _listed ({", ".join(names)}, _parts)"""
         same = [f"{self._level(level)} IS NOT DISTINCT FROM {name}" for level, name in zip(by, names, strict=True)]
-        rows, weight = self._rows(list(dict.fromkeys([*levels, *by])), filter)
         numbered = f"SELECT *, CAST(_number AS INTEGER) AS {PART} FROM ({parts})"
-        return f"(SELECT * FROM {rows}) JOIN ({numbered}) ON {' AND '.join(same)}", weight
+        return f"(SELECT * FROM {rows}) JOIN ({numbered}) ON {' AND '.join(same)}"
 
     def _value(self, measure: Measure, weight: str | None) -> str:
         if measure.function == "distinct" and (
@@ -252,14 +255,17 @@ class _Selects:
             return f"CAST(bit_count({seen}) AS BIGINT)"
         if not self.scan.cuboid:
             return from_rows(measure, weight)
-        value = from_states(measure, lambda state: f"{state.combine}({self._kept(state)})")
+        value = from_states(measure, self._total)
         return f"CAST({value} AS BIGINT)" if measure.function == "count" else value
+
+    def _total(self, state: State, weight: str | None = None) -> str:
+        return f"{state.combine}({self._kept(state)})" if self.scan.cuboid else state.over_rows(weight)
 
     def _kept(self, state: State) -> str:
         return ident(str(inventory(self.snapshot, self.scan.fact.name).column(state)))
 
     def _level(self, level: str) -> str:
-        return level_sql(self.scan.fact, level, self.query.as_is)
+        return level_sql(self.scan.fact, level, self.query.as_is and level != PART)
 
     def _levels(self, levels: Iterable[str]) -> str:
         return ", ".join(map(self._level, levels))

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from olap.members import Member, among, key_text, members
-from olap.query import And, Between, Filter, In, Not, Or, conditions, conjuncts, filtered_levels, holds
+from olap.plan import is_own_date
+from olap.query import And, Between, Filter, In, Not, Or, conditions, matcher, restricted
 from olap.request import Condition
 from warehouse import calendar
 from warehouse.database import fetch
@@ -37,7 +39,7 @@ def _resolve(snapshot: Snapshot, cube: Cube, condition: Condition) -> Filter:
         parts += [In((level.name,), tuple((_calendar_key(level, name),) for name in names))] if names else []
         for low, high in ranges:
             ends = [_calendar_key(level, end) if end else None for end in (low, high)]
-            if UNKNOWN in (low, high) or (None not in ends and ends[0] > ends[1]):  # type: ignore[operator]
+            if UNKNOWN in (low.lower(), high.lower()) or (None not in ends and ends[0] > ends[1]):  # type: ignore[operator]
                 raise _backwards(level, low, high)
             parts.append(Between(level.name, *ends))
     else:
@@ -57,8 +59,9 @@ def _subtrees(snapshot: Snapshot, cube: Cube, level: Level, roots: Filter, condi
     reference = level.field.reference
     assert reference is not None
     inside = {level.column.unknown} if UNKNOWN in condition.members else set()
+    is_root = matcher(roots)
     for member in members(snapshot, cube, level):
-        if (len(member.keys) > 1 and member.keys[-2] in inside) or holds(roots, {level.name: member.keys[-1]}):
+        if (len(member.keys) > 1 and member.keys[-2] in inside) or is_root({level.name: member.keys[-1]}):
             inside.add(member.keys[-1])
     keys = tuple((key,) for key in inside)
     # A fact also counts under the members above its own, so leaving it out must go by the dimension's key.
@@ -104,18 +107,22 @@ def _index(snapshot: Snapshot, cube: Cube, level: Level) -> dict[Any, list[Membe
 
 
 def _range(snapshot: Snapshot, cube: Cube, level: Level, low: str, high: str) -> Filter:
-    if level.column.type in ("integer", "number", "decimal") and all(_is_number(end) for end in (low, high) if end):
-        ends = [(int(end) if end.lstrip("-").isdigit() else float(end)) if end else None for end in (low, high)]
-        if low and high and float(low) > float(high):
+    column = level.column
+    if column.type in ("integer", "number", "decimal") and all(_is_number(end) for end in (low, high) if end):
+        kind = float if column.type == "number" else Decimal  # the float 0.1 is more than the decimal
+        if low and high and kind(low) > kind(high):  # type: ignore[operator]
             raise _backwards(level, low, high)
-        return Between(level.name, *ends)
+        return Between(level.name, *(kind(end) if end else None for end in (low, high)))
     known = [member for member in members(snapshot, cube, level) if member.keys[-1] not in (None, UNKNOWN)]
     first, last = (find(snapshot, cube, level, end) if end else known for end in (low, high))
     if not first or not last or first[0] not in known or last[-1] not in known:
         raise _backwards(level, low, high)
-    if len(level.path) > 1 and not level.column.order and not level.column.label and not level.column.members:
-        # Names repeat under every parent, as Q1..Q2 does in each year.
-        return Between(level.name, first[0].keys[-1] if low else None, last[0].keys[-1] if high else None)
+    by_key = not (column.order or column.members or level.hierarchy.parent)
+    # A range of keys also serves where names repeat under every parent, as Q1..Q2 does in each year.
+    if by_key and (len(level.lineage) == 1 or (len(level.path) > 1 and not column.label)):
+        if low and high and first[0].keys[-1] > last[-1].keys[-1]:
+            raise _backwards(level, low, high)
+        return Between(level.name, first[0].keys[-1] if low else None, last[-1].keys[-1] if high else None)
     start, stop = known.index(first[0]), known.index(last[-1])
     if start > stop:
         raise _backwards(level, low, high)
@@ -150,32 +157,29 @@ def _calendar_key(level: Level, name: str) -> Any:
 def check_time_filter(snapshot: Snapshot, fact: Fact, filter: Filter) -> list[str]:
     """Refuse a filter that cuts through periods which the data does not divide, and count the undated rows left out."""
     partial = snapshot.state.get("partial_dates", {}).get(fact.name)
+    if not partial:
+        return []
     tests = [
-        (name, test)
+        (name, matcher(test))
         for test in conditions(filter)
-        if (name := test.level if isinstance(test, Between) else test.levels[0]) in fact.fields
-        and fact.fields[name].date_key == "date_key"
+        if is_own_date(fact, name := test.level if isinstance(test, Between) else test.levels[0])
     ]
-    if not partial or not tests:
+    if not tests:
         return []
     result = snapshot.con.execute(f"SELECT * FROM dim_date WHERE date_key IN ({', '.join(partial)})")
     names = [column[0] for column in result.description]
-    undated = 0
+    in_time, undated = matcher(restricted(filter, lambda name: is_own_date(fact, name))), 0
     for keys in (dict(zip(names, row, strict=True)) for row in result.fetchall()):
-        blind = [(name, test) for name, test in tests if keys[name] in (None, UNKNOWN) and not holds(test, keys)]
+        blind = [(name, test) for name, test in tests if keys[name] in (None, UNKNOWN) and not test(keys)]
         for name, test in blind if keys["year"] else ():
-            if any(holds(test, day) for day in _days_of(snapshot, keys["date_key"] // 100)):
+            if any(map(test, _days_of(snapshot, keys["date_key"] // 100))):
                 raise QueryError(
                     f"The filter on {name} is finer than the data: rows in {keys['month']} have a month but no day. "
                     "Filter by month, quarter or year instead."
                 )
-        if blind and not keys["year"] and not all(holds(part, keys) for part in _time_parts(fact, filter)):
+        if blind and not keys["year"] and not in_time(keys):
             undated += partial[str(keys["date_key"])]
     return [f"The time filter left out {undated:,} undated rows."] if undated else []
-
-
-def _time_parts(fact: Fact, filter: Filter) -> list[Filter]:
-    return [p for p in conjuncts(filter) if all(fact.fields[n].date_key == "date_key" for n in filtered_levels(p))]
 
 
 def _days_of(snapshot: Snapshot, month: int) -> list[dict[str, Any]]:

@@ -3,10 +3,13 @@
 from typing import Any
 
 from olap.compile import GROUPING, compile_plan, distinct_sets, grouping_of
+from olap.estimates import may_be_long
+from olap.members import key_order
 from olap.plan import plan
 from olap.query import Keys, Query
+from olap.statements import Statement, remembered
 from warehouse.database import fetch
-from warehouse.model import UNKNOWN
+from warehouse.model import UNKNOWN, Column
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, literal
 
@@ -19,7 +22,7 @@ def run(snapshot: Snapshot, query: Query) -> dict[tuple[str, ...], Cells]:
     levels = query.levels
     width = len(levels)
     rows: dict[int, list[tuple[Any, ...]]] = {grouping: [] for grouping in distinct_sets(query)}
-    for row in fetch(snapshot.con, compile_plan(snapshot, plan(snapshot, query))):
+    for row in _fetch(snapshot, query):
         rows[row[width]].append(row)
     answer = {}
     for grouped in query.sets:
@@ -34,18 +37,41 @@ def run(snapshot: Snapshot, query: Query) -> dict[tuple[str, ...], Cells]:
 
 def run_in_order(snapshot: Snapshot, query: Query) -> list[tuple[Any, ...]]:
     """The keys and then the measures of a query's one grouping set, sorted as `members.key_order` would."""
-    chosen = plan(snapshot, query)
-    order = []
-    for level in query.levels:
-        key, column = ident(level), chosen.cube.levels[level].column
-        known = f"nullif({key}, {literal(UNKNOWN)})" if column.unknown else key
-        order += [f"list_position({literal(column.members)}, {known}) NULLS LAST"] if column.members else []
-        order.append(f"{known} NULLS LAST")
-    rows = compile_plan(snapshot, chosen)
-    return fetch(snapshot.con, f"SELECT * EXCLUDE ({GROUPING}) FROM ({rows}) ORDER BY {', '.join(order)}")
+    levels, cube = query.levels, snapshot.model.cube(query.cube)
+    columns, width = [cube.levels[level].column for level in levels], len(levels)
+    if may_be_long(snapshot, cube, levels):
+        return _fetch(snapshot, query, order=", ".join(map(_order_sql, levels, columns)))
+    rows = [row[:width] + row[width + 1 :] for row in _fetch(snapshot, query)]
+    for place, column in reversed(list(enumerate(columns))):
+        rows = _sorted_by(rows, place, column)
+    return rows
+
+
+def _order_sql(level: str, column: Column) -> str:
+    known = f"nullif({ident(level)}, {literal(UNKNOWN)})" if column.unknown else ident(level)
+    listed = f"list_position({literal(column.members)}, {known}) NULLS LAST, " if column.members else ""
+    return f"{listed}{known} NULLS LAST"
+
+
+def _sorted_by(rows: list[tuple[Any, ...]], place: int, column: Column) -> list[tuple[Any, ...]]:
+    ranks = {key: rank for rank, key in enumerate(sorted({row[place] for row in rows}, key=key_order(column)))}
+    return sorted(rows, key=lambda row: ranks[row[place]])
+
+
+def _fetch(snapshot: Snapshot, query: Query, order: str = "") -> list[tuple[Any, ...]]:
+    """With an `order`, the rows have no GROUPING."""
+
+    def compile() -> Statement:
+        chosen = plan(snapshot, query)
+        sql = compile_plan(snapshot, chosen)
+        sql = f"SELECT * EXCLUDE ({GROUPING}) FROM ({sql}) ORDER BY {order}" if order else sql
+        return Statement(sql=sql, rows_read=chosen.rows_read, reusable=not chosen.reads_bitmaps)
+
+    statement = remembered(snapshot, (query, order), compile)
+    return fetch(statement.connection(snapshot), statement.sql)
 
 
 def explain(snapshot: Snapshot, query: Query) -> str:
     """The tables chosen, why, and the SQL."""
     chosen = plan(snapshot, query)
-    return f"{chosen}\n\n{compile_plan(snapshot, chosen)}"
+    return f"{chosen}\n\n{snapshot.as_run(compile_plan(snapshot, chosen))}"

@@ -35,6 +35,18 @@ class Plan:
     cube: Cube
     scans: tuple[Scan, ...]
 
+    @property
+    def rows_read(self) -> int | None:
+        """The rows of its cuboids, or None if it reads facts or has a join."""
+        reads_facts = any(not (scan.cuboid or scan.bitmaps) for scan in self.scans)
+        if reads_facts or self.query.parts or any(scan.measures[0].over_time for scan in self.scans):
+            return None
+        return sum(scan.cuboid.rows for scan in self.scans if scan.cuboid)
+
+    @property
+    def reads_bitmaps(self) -> bool:
+        return any(scan.bitmaps for scan in self.scans)
+
     def __str__(self) -> str:
         return "\n".join(
             f"{', '.join(measure.name for measure in scan.measures)}: from {scan.source}, {scan.why}."
@@ -67,9 +79,14 @@ def base_measures(cube: Cube, names: Iterable[str]) -> list[Measure]:
     return list(found.values())
 
 
+def is_own_date(fact: Fact, level: str) -> bool:
+    """Whether a level is on the calendar of the fact's own time."""
+    return level in fact.fields and fact.fields[level].date_key == "date_key"
+
+
 def is_monthly(fact: Fact, level: str) -> bool:
     """Whether a level follows from the month of the fact's own time."""
-    return fact.fields[level].date_key == "date_key" and calendar.determines("month", level)
+    return is_own_date(fact, level) and calendar.determines("month", level)
 
 
 def _plan_fact(snapshot: Snapshot, query: Query, fact: Fact, measures: list[Measure], levels: set[str]) -> list[Scan]:
@@ -90,12 +107,16 @@ def _plan_fact(snapshot: Snapshot, query: Query, fact: Fact, measures: list[Meas
         cuboid = None if barred else stock.smallest(needed)
         rolled = tuple(measure for measure in group if cuboid and _rolls_up(measure, stock))
         if rolled and cuboid:
-            why = f"the smallest cuboid that covers the query ({cuboid.rows:,} rows for {rows:,} facts)"
-            scans.append(Scan(fact, rolled, why, cuboid))
+            scans.append(Scan(fact, rolled, why_cuboid(snapshot, fact, cuboid), cuboid))
         if rest := tuple(measure for measure in group if measure not in rolled):
             why = barred or _why_uncovered(rest, stock, needed)
             scans.append(Scan(fact, rest, f"the {rows:,} fact rows, as {why}"))
     return scans
+
+
+def why_cuboid(snapshot: Snapshot, fact: Fact, cuboid: Cuboid) -> str:
+    sizes = f"{cuboid.rows:,} rows for {snapshot.fact_rows(fact.name):,} facts"
+    return f"the smallest cuboid that covers the query ({sizes})"
 
 
 def _rolls_up(measure: Measure, stock: Inventory) -> bool:

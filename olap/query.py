@@ -1,8 +1,11 @@
 """The one query value behind the command line, Python, SQL, MDX and HTTP."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
+
+from warehouse.model import UNKNOWN
 
 Keys = tuple[Any, ...]
 """A key for each of some levels. A missing key is 'unknown' in a text level, and None in any other."""
@@ -86,18 +89,29 @@ def filtered_levels(filter: Filter) -> tuple[str, ...]:
     return tuple(dict.fromkeys(level for levels in named for level in levels))
 
 
-def holds(filter: Filter, keys: Mapping[str, Any]) -> bool:
-    """Whether a row with these keys passes.
+def matcher(filter: Filter) -> Callable[[Mapping[str, Any]], bool]:
+    """A test of whether a row with some keys passes.
 
-    >>> holds(Not(Between("year", 2009, None)), {"year": None})
+    >>> matcher(Not(Between("year", 2009, None)))({"year": None})
     True
     """
     match filter:
-        case In():
-            return tuple(keys[level] for level in filter.levels) in filter.members
-        case Between():
-            key, low, high = keys[filter.level], filter.low, filter.high
-            return key not in (None, "unknown") and (low is None or key >= low) and (high is None or key <= high)
-        case Not():
-            return not holds(filter.part, keys)
-    return (all if isinstance(filter, And) else any)(holds(part, keys) for part in filter.parts)
+        case In(levels, members):
+            keys_of, kept = itemgetter(*levels), {keys if len(levels) > 1 else keys[0] for keys in members}
+            return lambda keys: keys_of(keys) in kept
+        case Between(level, low, high):
+            return lambda keys: (
+                (key := keys[level]) not in (None, UNKNOWN)
+                and (low is None or key >= low)
+                and (high is None or key <= high)
+            )
+        case Not(part):
+            passes = matcher(part)
+            return lambda keys: not passes(keys)
+    tests, combine = list(map(matcher, filter.parts)), all if isinstance(filter, And) else any
+    return tests[0] if len(tests) == 1 else lambda keys: combine(test(keys) for test in tests)
+
+
+def restricted(filter: Filter, is_kept: Callable[[str], bool]) -> Filter:
+    """The part of a filter that tests only some levels."""
+    return And(tuple(part for part in conjuncts(filter) if all(map(is_kept, filtered_levels(part)))))

@@ -1,6 +1,6 @@
 """Checking the SQL in a model's measures, so that a mistake is reported with its key and not by some later query."""
 
-from olap.compile import value_sql
+from olap.formulas import value_sql
 from olap.states import columns_used, from_rows
 from warehouse import star
 from warehouse.database import Connection
@@ -20,5 +20,6 @@ def validate_measures(con: Connection, model: Model) -> None:
             owner = next(
                 (f"facts.{f.name}" for f in cube.facts.values() if measure.name in f.measures), f"cubes.{cube.name}"
             )
-            sql = f"SELECT {value_sql(cube, measure)} FROM (SELECT {parts})"
+            # WHERE refuses an aggregate or a window, which would take in the subtotals.
+            sql = f"SELECT 1 FROM (SELECT {parts}) WHERE ({value_sql(cube, measure)}) IS NULL"
             require_valid(con, f"{owner}.measures.{measure.name}", sql, cube.measures)

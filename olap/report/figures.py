@@ -1,18 +1,22 @@
 """The measures' values for a report, each grouping read once."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
-from olap.compile import value_sql
 from olap.engine import Cells, run
+from olap.formulas import is_count, value_sql
+from olap.given import rows_sql
 from olap.plan import base_measures
 from olap.query import Filter, Keys
 from olap.report.layout import Grouping, Layout
 from warehouse.database import fetch
 from warehouse.model import Measure
-from warehouse.sql import ident, literal
 
 Values = dict[Keys, Any]
+
+_SQL_TYPES = {int: "HUGEINT", float: "DOUBLE", bool: "BOOLEAN", date: "DATE", datetime: "TIMESTAMP"}
 
 
 class Figures:
@@ -47,7 +51,7 @@ class Figures:
     def empty(self, measure: Measure) -> Any:
         """The value over no facts."""
         if measure.function != "formula":
-            return 0 if measure.function in ("count", "distinct") else None
+            return 0 if is_count(measure) else None
         cube = self.layout.cube
         return self.layout.snapshot.cached(
             ("empty", cube.name, measure.name),
@@ -56,9 +60,16 @@ class Figures:
 
     def evaluate(self, formula: Measure, parts: Mapping[str, Sequence[Any]]) -> list[Any]:
         """A formula's value for each position in the lists of its parts."""
-        lists = ", ".join(
-            f"unnest({literal(values)}{'' if any(v is not None for v in values) else '::BIGINT[]'}) AS {ident(name)}"
-            for name, values in parts.items()
+        rows = rows_sql(
+            {name: _sql_type(values) for name, values in parts.items()}, list(zip(*parts.values(), strict=True))
         )
-        sql = f"SELECT {value_sql(self.layout.cube, formula)} FROM (SELECT {lists})"
+        sql = f"SELECT {value_sql(self.layout.cube, formula)} FROM ({rows})"
         return [value for (value,) in fetch(self.layout.snapshot.con, sql)]
+
+
+def _sql_type(values: Sequence[Any]) -> str:
+    """That of an aggregate, from its values."""
+    value = max((value for value in values if value is not None), key=bool, default=0)  # a missing count is 0
+    if isinstance(value, Decimal):
+        return f"DECIMAL(38, {max(-int(value.as_tuple().exponent), 0)})"
+    return _SQL_TYPES.get(type(value), "VARCHAR")

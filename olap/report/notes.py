@@ -1,11 +1,12 @@
 """What a reader should know in order not to misread a report."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from olap.conditions import check_time_filter
-from olap.plan import base_measures
-from olap.query import conjuncts, filtered_levels, holds
+from olap.plan import base_measures, is_own_date
+from olap.query import filtered_levels, matcher, restricted
 from olap.report.layout import Layout
 from warehouse.model import Fact
 from warehouse.snapshot import Snapshot
@@ -31,19 +32,14 @@ def notes_on(layout: Layout, measures: Iterable[str]) -> list[str]:
 
 
 def _pooled_years(layout: Layout, fact: Fact) -> list[str]:
-    def on_date(name: str) -> bool:
-        return name in fact.fields and fact.fields[name].date_key == "date_key"
-
+    on_date = partial(is_own_date, fact)
     grouped = [name for name in layout.levels if on_date(name)]
     cycles = [name for name in (*grouped, *filtered_levels(layout.filter)) if name in _CYCLES and on_date(name)]
     if not cycles or any(name not in _CYCLES for name in grouped):
         return []
-    tests = [part for part in conjuncts(layout.filter) if all(map(on_date, filtered_levels(part)))]
+    passes = matcher(restricted(layout.filter, on_date))
     dates = layout.snapshot.cached(("dates", fact.name), lambda: _dates(layout.snapshot, fact))
-    first, last = (
-        next((keys["year"] for keys in order if all(holds(test, keys) for test in tests)), None)
-        for order in (dates, reversed(dates))
-    )
+    first, last = (next((keys["year"] for keys in filter(passes, order)), None) for order in (dates, reversed(dates)))
     if first == last:
         return []
     return [f"{cycles[0]} pools the years {first} to {last}. Group, pivot or slice by year to keep them apart."]

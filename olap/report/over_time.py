@@ -1,27 +1,26 @@
 """Columns that look at other periods, including those that the request's time filters leave out."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from math import isclose
 from typing import Any
 
 from olap.members import Member, among, members
 from olap.plan import base_measures
-from olap.query import And, Between, Filter, In, Keys, Not, Or, conjuncts, filtered_levels, holds
+from olap.query import And, Between, Filter, In, Keys, Not, Or, conjuncts, filtered_levels, matcher
 from olap.report.figures import Figures
 from olap.report.headings import OTHER
 from olap.report.layout import Grouping, Layout
 from olap.report.outputs import Output, is_ratio
 from olap.report.periods import calendar_of, determines, is_built_in, timeline
+from olap.report.pooling import Pool, accumulates
 from warehouse import calendar
 from warehouse.errors import QueryError
 from warehouse.model import Level, Measure
 
 Place = tuple[Keys, int]
 """A cell's keys at the levels other than time, and the number of its period."""
-Window = tuple[Keys, int, int]
-"""The same keys, and the first and last of a run of periods."""
 
 
 def over_time(figures: Figures, output: Output, grouping: Grouping, rows: Sequence[Keys]) -> list[Any]:
@@ -99,11 +98,10 @@ def _up_to_end(layout: Layout, level: Level, filter: Filter) -> Filter:
     if not _recurs(level):
         return Between(level.name, None, _highest(filter))
     kept: list[Member] = []
+    passes = matcher(filter)
     for _, year in groupby(members(layout.snapshot, layout.cube, level), key=lambda member: member.keys[:-1][:1]):
         own = list(year)
-        passing = [
-            n for n, each in enumerate(own, 1) if holds(filter, dict(zip(level.lineage, each.keys, strict=True)))
-        ]
+        passing = [n for n, each in enumerate(own, 1) if passes(dict(zip(level.lineage, each.keys, strict=True)))]
         kept += own[: max(passing, default=0)]
     return among(level, kept)
 
@@ -117,10 +115,6 @@ def _highest(filter: Filter) -> Any:
     return None if None in ends else max(ends, default=None)
 
 
-def _accumulates(measure: Measure) -> bool:
-    return measure.function in ("count", "sum") and not measure.over_time
-
-
 class _History:
     """One measure in every period, for the cells of one grouping."""
 
@@ -129,15 +123,16 @@ class _History:
         self.figures, self.measure, self.grouping, self.level = figures, measure, grouping, level
         layout = figures.layout
         self.line = timeline(layout, level, measure)
-        self.parts = base_measures(layout.cube, [measure.name])
+        parts = base_measures(layout.cube, [measure.name])
         self.is_ratio = is_ratio(layout.cube, measure)
-        flows = not self.is_ratio and all(_accumulates(part) or part.function == "distinct" for part in self.parts)
+        flows = not self.is_ratio and all(accumulates(part) or part.function == "distinct" for part in parts)
         self.zero = 0 if flows else None
         """What a period without facts counts as."""
         levels = layout.levels
         self.others = tuple(name for name in grouping if not determines(level, levels[name]))
         self.kept, self.cutting = self._split(layout, yearly)
-        self.whole = self._series(measure, self.kept)
+        self.pool = Pool(figures, self.line, self.others, And(self.kept))
+        self.whole = self.pool.series(measure)
 
     def _split(self, layout: Layout, yearly: bool) -> tuple[tuple[Filter, ...], list[tuple[Level, Filter]]]:
         """The filters that hold in every period, and those that may cut through one. The rest only choose periods."""
@@ -184,13 +179,14 @@ class _History:
     def year_to_date(self, places: list[Place]) -> list[Any]:
         """From the start of the year, whatever the filters say, but no further than they reach."""
         ends = [_up_to_end(self.figures.layout, level, part) for level, part in self.cutting]
-        return self._pooled([(others, self.line.year_start(n), n) for others, n in places], (*self.kept, *ends))
+        pool = replace(self.pool, filter=And((*self.kept, *ends)))
+        return pool.over(self.measure, [(others, self.line.year_start(n), n) for others, n in places])
 
     def moving_average(self, places: list[Place], size: int) -> list[Any]:
         """The mean of the periods' values; but a rate, average or median is taken over all their facts."""
         windows = [(others, n - size + 1, n) for others, n in places if n - size + 1 >= self.line.span.start]
         if self.is_ratio:
-            found = self._pooled(windows, self.kept)
+            found = self.pool.over(self.measure, windows)
         else:
             found = [
                 _mean([_or(self.whole.get(others, {}).get(n), self.zero) for n in range(first, last + 1)])
@@ -198,34 +194,6 @@ class _History:
             ]
         by_place = {(others, last): value for (others, _, last), value in zip(windows, found, strict=True)}
         return [by_place.get(place) for place in places]
-
-    def _pooled(self, windows: list[Window], filters: tuple[Filter, ...]) -> list[Any]:
-        """The measure over the facts of each run of periods."""
-        parts = {part.name: self._pooled_part(part, windows, filters) for part in self.parts}
-        if self.measure.function == "formula" and windows:
-            return self.figures.evaluate(self.measure, parts)
-        return parts.get(self.measure.name, [])
-
-    def _pooled_part(self, part: Measure, windows: list[Window], filters: tuple[Filter, ...]) -> list[Any]:
-        empty = self.figures.empty(part)
-        if _accumulates(part):
-            series = self._series(part, filters)
-            return [_or(_total(series.get(others, {}), first, last), empty) for others, first, last in windows]
-        # Distinct counts, averages and medians do not add up, so each run is a query of its own.
-        runs = {
-            span: self.figures.under(And((*filters, self.line.between(*span))), part, self.others)
-            for span in {(first, last) for _, first, last in windows}
-        }
-        return [runs[first, last].get(others, empty) for others, first, last in windows]
-
-    def _series(self, measure: Measure, filters: tuple[Filter, ...]) -> dict[Keys, dict[int, Any]]:
-        grouping = tuple(dict.fromkeys((*self.others, *self.level.path)))
-        places = [grouping.index(name) for name in self.level.path]
-        series: dict[Keys, dict[int, Any]] = defaultdict(dict)
-        for keys, value in self.figures.under(And(filters), measure, grouping).items():
-            if (number := self.line.number(tuple(keys[place] for place in places))) is not None:
-                series[keys[: len(self.others)]][number] = value
-        return series
 
     def _period(self, named: dict[str, Any]) -> Keys:
         if self.level.name in named:
@@ -237,11 +205,6 @@ class _History:
 
 def _or(value: Any, otherwise: Any) -> Any:
     return otherwise if value is None else value
-
-
-def _total(series: dict[int, Any], first: int, last: int) -> Any:
-    values = [value for value in map(series.get, range(first, last + 1)) if value is not None]
-    return sum(values) if values else None
 
 
 def _mean(values: list[Any]) -> float | None:

@@ -6,7 +6,6 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from olap.density import may_be_long
 from olap.engine import run_in_order
 from olap.query import Keys
 from olap.report import selection
@@ -55,7 +54,7 @@ class Report:
 
     def table(self, for_chart: bool = False) -> Table:
         layout, figures = self.layout, self.figures
-        if not for_chart and self._is_plain() and may_be_long(layout.snapshot, figures.query):
+        if not for_chart and self._is_plain():
             return self._plain_table()
         members = self._pivoted_members()
         own = headings(layout, layout.rows)
@@ -87,7 +86,7 @@ class Report:
         special = (own.column.order or own.column.label or own.hierarchy.parent for own in layout.rows)
         if shaped or request.limit is not None or any(special) or any(output.function for output in self.outputs):
             return False
-        return bool(layout.rows) and layout.depths == (len(layout.rows),)
+        return layout.depths == (len(layout.rows),)
 
     def _plain_table(self) -> Table:
         layout, notes = self.layout, self.figures.notes

@@ -1,7 +1,8 @@
 """Answering ordinary SQL from cuboids."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -9,57 +10,52 @@ import duckdb
 
 from olap.rewrite.functions import AGGREGATES
 from olap.rewrite.statement import calls_measure, split_statement
+from olap.statements import Statement, remembered
 from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 
 T = TypeVar("T")
 
 _LONGEST_PARSED = 20_000
-_MOST_KEPT = 512
+_UNKNOWN_COLUMN = re.compile(r'Referenced column "(\w+)" (?:was )?not found')
 
 
-@dataclass(frozen=True)
-class Rewritten:
-    sql: str
+@dataclass(frozen=True, kw_only=True)
+class Rewritten(Statement):
     explanation: str
     """A line for each SELECT over a cube: the table chosen and why, or why none was."""
     original: str | None = None
     """The same query as the user wrote it, if `sql` differs and DuckDB could run it."""
+    measures: Container[str] = ()
 
     def run(self, execute: Callable[[str], T]) -> T:
         """Call `execute` with the SQL. A mistake in the query is reported in terms of the user's own text."""
+        if self.original is not None:
+            with suppress(duckdb.ProgrammingError, duckdb.DataError):
+                return execute(self.sql)
         try:
-            return execute(self.sql)
-        except (duckdb.ProgrammingError, duckdb.DataError):
-            if self.original is None:
-                raise
-        return execute(self.original)
+            return execute(self.original or self.sql)
+        except duckdb.BinderException as error:
+            if (unknown := _UNKNOWN_COLUMN.search(str(error))) and unknown[1].lower() in self.measures:
+                raise QueryError(f"{unknown[1]} is a measure, not a column. Write MEASURE({unknown[1]}).") from error
+            raise
 
 
 def rewrite(snapshot: Snapshot, text: str, dialect: str | None = None, use_cuboids: bool = True) -> Rewritten:
     """The DuckDB SQL that answers one read-only statement. Only names and cuboids are read through `snapshot`."""
-    known: dict[object, Rewritten] = snapshot.cached("rewritten", dict)
-    key = text, dialect, use_cuboids
-    if found := known.get(key):
-        return found
+    return remembered(snapshot, (text, dialect, use_cuboids), lambda: _rewrite(snapshot, text, dialect, use_cuboids))
+
+
+def _rewrite(snapshot: Snapshot, text: str, dialect: str | None, use_cuboids: bool) -> Rewritten:
     if dialect:
         from olap.rewrite.dialects import translate
 
         text = translate(text, dialect)
     prefix, query = split_statement(snapshot.con, text)
-    rewritten, reusable = _rewrite_query(snapshot, prefix, query, use_cuboids)
-    if reusable and len(text) <= _LONGEST_PARSED:
-        if len(known) >= _MOST_KEPT:
-            known.clear()
-        known[key] = rewritten
-    return rewritten
+    measures = {name for cube in snapshot.model.cubes.values() for name in cube.measures}
 
-
-def _rewrite_query(snapshot: Snapshot, prefix: str, query: str, use_cuboids: bool) -> tuple[Rewritten, bool]:
-    """Also whether the result may be kept: it may not if it holds part of the answer."""
-
-    def unchanged(reason: object) -> tuple[Rewritten, bool]:
-        return Rewritten(prefix + query, f"Run as written, as {reason}."), True
+    def unchanged(reason: object) -> Rewritten:
+        return Rewritten(sql=prefix + query, explanation=f"Run as written, as {reason}.", measures=measures)
 
     if reason := _why_not_worth_parsing(snapshot, query.lower(), use_cuboids):
         return unchanged(reason)
@@ -76,8 +72,14 @@ def _rewrite_query(snapshot: Snapshot, prefix: str, query: str, use_cuboids: boo
     if not routing.reasons:
         return unchanged("no SELECT in it aggregates a cube's view or a fact table")
     sql = routing.text.read((0, len(query)))
-    original = None if routing.has_measure or sql == query else prefix + query
-    return Rewritten(prefix + sql, "\n".join(routing.reasons), original), not routing.holds_answers
+    return Rewritten(
+        sql=prefix + sql,
+        rows_read=None if prefix else routing.rows_read,
+        reusable=routing.reusable,
+        explanation="\n".join(routing.reasons),
+        original=None if routing.has_measure or sql == query else prefix + query,
+        measures=measures,
+    )
 
 
 def _why_not_worth_parsing(snapshot: Snapshot, query: str, use_cuboids: bool) -> str | None:

@@ -7,7 +7,7 @@ from sqlglot import exp
 from olap.rewrite.block import Block, field_of, read_block
 from olap.rewrite.names import keep_names
 from olap.rewrite.parse import NoRoute, Splice, call_name, parse, span
-from olap.rewrite.planned import counts_members, needs_planner, route_to_planner
+from olap.rewrite.planned import gains_by_planner, needs_planner, route_to_planner
 from olap.rewrite.rows import choose_rows
 from olap.rewrite.source import find_source, is_listing
 from warehouse.errors import QueryError
@@ -20,8 +20,9 @@ class Routing:
     text: Splice
     reasons: list[str] = field(default_factory=list)
     has_measure: bool = False
-    holds_answers: bool = False
-    """Whether the SQL contains values that were read from the data."""
+    reusable: bool = True
+    rows_read: int | None = None
+    """As in a `Statement`."""
 
 
 def route(snapshot: Snapshot, query: str, use_cuboids: bool) -> Routing:
@@ -47,6 +48,8 @@ def route(snapshot: Snapshot, query: str, use_cuboids: bool) -> Routing:
             routing.reasons.append(f"Run as written, as {reason}.")
         if routing.text.edits:
             keep_names(select, routing.text)
+    if len(selects) != 1 or selects[0] is not tree:
+        routing.rows_read = None
     return routing
 
 
@@ -71,11 +74,13 @@ def _route_select(
             raise NoRoute(block.obstacle or ("it lists fact rows" if use_cuboids else "cuboids are turned off"))
 
     text = _with_one_table(block, routing.text)
-    if needs_planner(block) or (use_cuboids and counts_members(block)):
+    if needs_planner(block) or gains_by_planner(block, use_cuboids):
         try:
             draft = text.copy()
-            routing.reasons += route_to_planner(snapshot, block, draft, use_cuboids)
-            routing.text, routing.holds_answers = draft, True
+            planned = route_to_planner(snapshot, block, draft, use_cuboids)
+            routing.text, routing.rows_read = draft, planned.rows_read
+            routing.reasons += planned.reasons
+            routing.reusable &= planned.reusable
             return
         except NoRoute:
             if needs_planner(block):
@@ -84,7 +89,7 @@ def _route_select(
     for aggregate, value in zip(block.aggregates, rows.values, strict=True):
         text.replace(span(aggregate.node), value)
     text.replace(source.place, f"({rows.sql}) AS {ident(source.alias)}")
-    routing.text = text
+    routing.text, routing.rows_read = text, rows.cells
     routing.reasons.append(f"{source.name}: {rows.why}.")
 
 

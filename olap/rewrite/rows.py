@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from olap.compile import value_sql
+from olap.formulas import value_sql
 from olap.inventory import inventory
-from olap.plan import base_measures
+from olap.plan import base_measures, why_cuboid
 from olap.rewrite.block import Aggregate, Block, field_of, measure_name
 from olap.rewrite.parse import NoRoute, Splice
 from olap.rewrite.rollup import Roller, index_states
@@ -24,6 +24,8 @@ class Rows:
     values: list[str]
     """Each aggregate, as written over these rows."""
     why: str
+    cells: int | None = None
+    """How many there are, if they are a cuboid's."""
 
 
 def measure_of(block: Block, aggregate: Aggregate) -> Measure | None:
@@ -93,8 +95,7 @@ def _from_cuboid(snapshot: Snapshot, fact: Fact, block: Block, aggregates: Seque
                 f"{cells(dict.fromkeys(kept, count), f'{value} AS {ident(flag)}')} WHERE {count} > 0"
                 for value, count in (("TRUE", hits), ("FALSE", f"{rows} - {hits}"))
             )
-        sizes = f"{cuboid.rows:,} rows for {snapshot.fact_rows(fact.name):,} facts"
-        return Rows(sql, values, f"from {cuboid.table}, the smallest cuboid that covers the query ({sizes})")
+        return Rows(sql, values, f"from {cuboid.table}, {why_cuboid(snapshot, fact, cuboid)}", cuboid.rows)
 
     try:
         return attempt(None)
@@ -155,9 +156,6 @@ def _narrowed(measure: Measure, where: str | None) -> Measure:
 
 def _expand(cube: Cube, measure: Measure, write: Callable[[Measure], str]) -> str:
     """A measure's formula, with each base measure written as an aggregate."""
-    bases = {ident(base.name): base for base in base_measures(cube, [measure.name])}
-    if any(base.over_time for base in bases.values()):
+    if any(base.over_time for base in base_measures(cube, [measure.name])):
         raise NoRoute(f"{measure.name} does not add up over time")
-    written = {name: f"({write(base)})" for name, base in bases.items()}
-    sql = re.sub(r"""'[^']*'|"[^"]*\"""", lambda word: written.get(word[0], word[0]), value_sql(cube, measure))
-    return f"({sql})"
+    return f"({value_sql(cube, measure, lambda base: f'({write(base)})')})"
