@@ -54,12 +54,12 @@ class FactWriter:
         empty = [name for name in own_columns(fact) if not delivery.gives(name) and name not in (*fact.key, fact.time)]
         columns = [fact.fields[name].column for name in (*empty, *self._never_known())]
         absent = {column.name: f"CAST({literal(column.unknown)} AS {column.sql_type})" for column in columns}
-        given = set(own_columns(fact)) - absent.keys()
+        labels = {column.name: column for column in fact.derived if column.unknown}
+        kept = {field.name for field in fact.kept_in("fact")} - absent.keys() - labels.keys()
         computed = {
-            column.name: star.formula_sql(column)
-            for column in fact.derived
-            if column.unknown and given.issuperset(names_in(column.sql, [*fact.fields, *fact.columns]))
-            if fact.fields[column.name].home == "fact"
+            name: star.formula_sql(column)
+            for name, column in labels.items()
+            if kept.issuperset(names_in(column.sql, [*fact.fields, *fact.columns]))
         }
         keying = Keying(fact, rows, are_few=delivery.report.read < _FEW_ROWS)
         keyed = self.key_rows(keying, delivery.path.name, Keyed(absent, computed | {"file_id": str(delivery.file_id)}))

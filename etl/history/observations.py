@@ -91,11 +91,11 @@ class Observer:
             con.execute(f"INSERT INTO {self.newcomers} SELECT _no, {key}, {delivery.file_id} FROM {rows}")
             return rows
         con.execute(f"""
+            CREATE OR REPLACE TEMP TABLE named AS FROM {self.members} SEMI JOIN {rows} USING ({key});
             INSERT INTO {self.newcomers}
             SELECT {last_no} + row_number() OVER (ORDER BY min(_row)), {key}, {delivery.file_id}
-            FROM {rows} AS staged ANTI JOIN {self.members} AS members USING ({key}) GROUP BY {key}""")
-        # The rows' members are picked out first, so that all the others are not hashed.
-        con.execute(f"CREATE OR REPLACE TEMP TABLE named AS FROM {self.members} SEMI JOIN {rows} USING ({key})")
+            FROM {rows} ANTI JOIN named USING ({key}) GROUP BY {key};
+            INSERT INTO named SELECT _no, {key} FROM {self.newcomers} WHERE _no > {last_no}""")
         return f"(FROM {rows} JOIN named USING ({key}))"
 
     def touch_everyone(self) -> None:

@@ -13,6 +13,8 @@ _WHOLE = f"({_IN_TIME} {_ALL_ROWS})"
 
 def timeline_sql(dimension: Dimension, versions: str | None = None) -> str:
     """Each stored period (of these `versions`), with its member's natural key and every attribute as it was then."""
+    # On one key DuckDB lays a join out as an array over the key's range: quick for all versions, wasteful for a few.
+    keys = f"{dimension.version_key}, {dimension.member_no}" if versions else dimension.version_key
     versions = versions or dimension.table
     if not dimension.of_type(4):
         return versions
@@ -21,7 +23,7 @@ def timeline_sql(dimension: Dimension, versions: str | None = None) -> str:
     )
     return (
         f"(SELECT versions.* EXCLUDE ({own}), periods.* EXCLUDE ({dimension.version_key}, {dimension.member_no}) "
-        f"FROM {dimension.timeline} AS periods JOIN {versions} AS versions USING ({dimension.version_key}))"
+        f"FROM {dimension.timeline} AS periods JOIN {versions} AS versions USING ({keys}))"
     )
 
 

@@ -18,10 +18,11 @@ def raw_hash_sql(match: Match, readings: Sequence[Reading]) -> str:
     salt = _salt(match, readings)
     if not _whole_lines(match):
         return f"hash({salt}, {', '.join(f'c{reading.place}' for reading in readings)})"
-    cells, delimiter = _cells(match), literal(match.table.delimiter)
-    line = f"concat_ws({delimiter}, {', '.join(cells)})"
-    needs_no_quotes = f"{_count_sql(line, delimiter)} = {len(cells) - 1} AND NOT contains({line}, '\"')"
-    return f"if({needs_no_quotes}, hash({salt}, {line}), NULL)"
+    cells, delimiter = _cells(match), match.table.delimiter
+    line = f"concat({f', {literal(delimiter)}, '.join(cells)})"
+    too_many = literal(f"%{delimiter}" * len(cells) + "%")
+    # Cells that hold a separator or a quote are not what this line would be read as, so they hash differently.
+    return f"hash({salt}, {line}, {line} LIKE {too_many}, contains({line}, '\"'))"
 
 
 def recognise(
@@ -29,7 +30,7 @@ def recognise(
 ) -> str | None:
     """Fill the table `seen` with each row's `_id` and `_no`, and return a FROM item of the rows that have none."""
     if lines := _whole_lines(match):
-        rows, text, hashed = lines.sql, "line", f"hash({_salt(match, readings)}, line)"
+        rows, text, hashed = lines.sql, "line", f"hash({_salt(match, readings)}, line, false, false)"
     else:
         # In a list, which takes no room where it is NULL.
         text = f"[struct_pack({', '.join(_cells(match))})]"
@@ -41,8 +42,7 @@ def recognise(
     unseen = f"FROM {seen} WHERE _id IS NULL"
     if not lines:
         return f"(SELECT unnest(text[1]) {unseen})"
-    quotes = _count_sql("text", literal('"'))
-    if scalar(con, f"SELECT 1 {unseen} AND {quotes} % 2 = 1 LIMIT 1"):
+    if scalar(con, f"SELECT 1 {unseen} AND len(string_split(text, '\"')) % 2 = 0 LIMIT 1"):
         return None  # a row spans lines
     return lines.split(con, f"SELECT text {unseen} AND text <> ''")
 
@@ -61,7 +61,3 @@ def _salt(match: Match, readings: Sequence[Reading]) -> int:
 
 def _cells(match: Match) -> list[str]:
     return [f"c{place}" for place in range(len(match.table.columns))]
-
-
-def _count_sql(text: str, character: str) -> str:
-    return f"(strlen({text}) - strlen(replace({text}, {character}, '')))"

@@ -76,16 +76,18 @@ class Reading:
     def value(self) -> str:
         markers = [marker for marker in self.column.missing if not self._is_text(marker)]
         markers += _NO_CATEGORY if self.column.type in ("category", "flag") else ()
-        return f"CASE WHEN {self.name} NOT IN ({literals(markers)}) THEN {self.name} END" if markers else self.name
+        # DuckDB would turn an IN of this length into a join.
+        is_given = " AND ".join(f"{self.name} <> {literal(marker)}" for marker in markers)
+        return f"CASE WHEN {is_given} THEN {self.name} END" if markers else self.name
 
     def rules(self) -> list[Rule]:
         column, value, kind = self.column, self.value(), kind_of(self.column)
         blank = is_blank(*self._raw(), kind)
         rules = []
         if kind != "text":
-            rules.append(Rule(f"CASE WHEN {self.name} IS NULL THEN NOT {blank} END", f"is not {_EXPECTED[kind]}", True))
+            rules.append(Rule(f"{self.name} IS NULL AND NOT {blank}", f"is not {_EXPECTED[kind]}", True))
         if column.required:
-            absent = f"CASE WHEN {value} IS NULL THEN {self.name} IS NOT NULL OR {blank} END"
+            absent = f"{value} IS NULL AND ({self.name} IS NOT NULL OR {blank})"
             rules.append(Rule(absent, "is required"))
         if column.min is not None:
             rules.append(Rule(f"{value} < {literal(column.min)}", f"is below the minimum, {column.min}"))
@@ -125,4 +127,4 @@ def parsed_sql(readings: list[Reading], raw: str) -> str:
 def blank_row_sql(readings: list[Reading]) -> str:
     types = readings[0].match.table.types
     cells = " AND ".join(is_blank(f"c{place}", raw_type, "text") for place, raw_type in enumerate(types))
-    return f"CASE WHEN {readings[0].name} IS NULL THEN {cells} END"
+    return f"{readings[0].name} IS NULL AND {cells}"
