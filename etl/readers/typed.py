@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from etl import values
-from etl.readers.headers import filled, is_figure
+from etl.readers.headers import is_figure
 from etl.readers.opening import open_table
 from etl.readers.staging import decoded, is_whole, stage
 from etl.readers.table import RawTable, ReadOptions
@@ -145,7 +145,7 @@ def _refuse_units(table: RawTable) -> None:
     columns = zip(*table.sample, strict=False)
     headed = [first for first, *rest in columns if not values.is_marker(first) and all(map(is_figure, rest))]
     # One word may be a value; not so two, or a word alone in its row.
-    if len(headed) > 1 or (headed and len(filled(table.sample[0])) == 1):
+    if len(headed) > 1 or (headed and sum(not values.is_marker(cell) for cell in table.sample[0]) == 1):
         [line] = table.line_numbers([0])
         raise DataError(f"{table.name}, line {line:,}: '{headed[0]}' is in a row of units or headings. Delete the row.")
 

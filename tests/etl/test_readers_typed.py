@@ -79,6 +79,7 @@ def test_arff_declarations_are_kept(typed):
         ("a,b\n1.5,x\n#DIV/0!,y\n", "line 3.*#DIV/0!"),
         ("a,A\n1,2\n", "two columns named 'A'"),
         ("a,b\nx,03/04/2025\n", "line 2.*--date-order"),
+        ("a,b,c\n$,-,\n1,2,x\n3,4,y\n5,6,z\n", "line 2.*units"),
         ("a,b,c\nyears,EUR,\n1,2,x\n3,4,y\n5,6,z\n", "line 2.*units"),
     ],
 )
