@@ -14,7 +14,7 @@ from etl.ledger import Delivery, pull_key
 from etl.matching import match_table
 from etl.options import LoadOptions
 from etl.readers import ReadOptions, open_table
-from etl.readers.files import path_literal, scratch_file
+from etl.readers.files import csv_scan, scratch_file
 from etl.readers.rows import MOST_LINE_BYTES
 from etl.readers.table import is_scan_failure
 from warehouse import catalogue
@@ -59,9 +59,9 @@ class Pull:
         mark = Watermark(**last["watermark"]) if last.get("watermark") else None
         options.progress(f"Reading {source.name} from its database")
         file, headers = self._spool(self._start(mark) if mark else None)
-        rows = f"read_parquet({path_literal(file, self._scratch)}, hive_partitioning = false)"
         table = open_table(self._con, file, ReadOptions(), self._scratch)
         table = replace(table, path=Path(source.name), name=f"The source {source.name}", columns=headers)
+        rows = table.sql
         digest, count = self._digest(rows, len(headers))
         delivery = Delivery(match_table(source, table, options), digest, options.as_of, options, is_pulled=True)
         if digest == last.get("digest") or (not count and (database.watermark or not last)):
@@ -84,13 +84,10 @@ class Pull:
         headers, self._kind = copy_rows(self._source.name, self._database, start, text)
         if self._database.watermark:
             self._place(headers)
-        columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(headers)))
+        settings = rf"delim = ',', new_line = '\n', parallel = false, max_line_size = {MOST_LINE_BYTES}"
+        rows = csv_scan(text, self._scratch, (f"c{place}" for place in range(len(headers))), settings)
         try:
-            self._con.execute(f"""
-                COPY (FROM read_csv({path_literal(text, self._scratch)}, auto_detect = false, header = false,
-                                    delim = ',', quote = '"', escape = '"', columns = {{{columns}}}, new_line = '\\n',
-                                    hive_partitioning = false, parallel = false, max_line_size = {MOST_LINE_BYTES}))
-                TO {literal(str(file))} (FORMAT parquet)""")
+            self._con.execute(f"COPY (FROM {rows}) TO {literal(str(file))} (FORMAT parquet)")
         except duckdb.Error as error:
             if not is_scan_failure(error):
                 raise

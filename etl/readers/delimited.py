@@ -12,7 +12,7 @@ from typing import TextIO
 
 import duckdb
 
-from etl.readers.files import path_literal, scratch_file
+from etl.readers.files import csv_scan, scratch_file
 from etl.readers.headers import filled, find_header, header_texts, known_count, refuse_totals
 from etl.readers.rows import (
     MOST_LINE_BYTES,
@@ -154,11 +154,7 @@ def _in_place(source: Source, layout: _Layout, has_few_quotes: bool) -> RawTable
         con.execute(f"COPY ({query}) TO {literal(str(target))} (FORMAT csv, HEADER false, QUOTE '', ESCAPE '')")
         return scan_sql(source, target, len(layout.header), settings)
 
-    whole = (
-        f"read_csv({path_literal(source.data, source.scratch)}, auto_detect = false, columns = {{line: 'VARCHAR'}}, "
-        f"header = false, skip = {layout.lines_above}, delim = chr(0), quote = '', escape = '', compression = 'none', "
-        "hive_partitioning = false)"
-    )
+    whole = csv_scan(source.data, source.scratch, ["line"], f"skip = {layout.lines_above}, delim = chr(0)", quote="")
 
     def line_numbers(indexes: Sequence[int]) -> list[int]:
         wanted = set(indexes)

@@ -1,19 +1,13 @@
-"""Finding files, and getting at the bytes inside gzip and zip."""
+"""Finding files, telling their formats, and naming them to DuckDB."""
 
-import gzip
-import lzma
 import os
 import re
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import IO
 
-from warehouse.errors import DataError, suggest
+from warehouse.errors import DataError
 from warehouse.sql import literal
 
 FORMATS = {
@@ -32,14 +26,7 @@ FORMATS = {
     ".ods": "workbook",
     ".arff": "arff",
 }
-MOST_NESTING = 4
-MOST_MEMBERS = 10_000
-MOST_EXPANSION = 200
-ALWAYS_UNPACKED_BYTES = 256 << 20
-MOST_UNPACKED_BYTES = 16 << 30
-
 _A_MARTS_OWN = (".mart", "mart.toml", "mart.duckdb")
-_BROKEN_ARCHIVE = (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
 
 
 def list_files(paths: Iterable[Path | str]) -> tuple[list[Path], list[tuple[Path, str]]]:
@@ -77,28 +64,28 @@ def os_errors(path: Path) -> Iterator[None]:
 
 
 def _reason_to_skip(path: Path) -> str | None:
-    if reason := _clutter(path.name):
+    if reason := clutter(path.name):
         return reason
     if path.is_dir():
         return None
     if not path.is_file():
         return "not a regular file"
-    if _suffix(path.name) not in (*FORMATS, ".zip"):
+    if suffix_of(path.name) not in (*FORMATS, ".zip"):
         return "not a known kind of data file"
-    return "notes, not a table" if _suffix(path.name) == ".txt" and _is_notes(path.name) else None
+    return "notes, not a table" if suffix_of(path.name) == ".txt" and is_notes(path.name) else None
 
 
-def _clutter(name: str) -> str | None:
+def clutter(name: str) -> str | None:
     if name.startswith("~$"):
         return "an Office lock file"
     return "hidden" if name.startswith(".") or name == "__MACOSX" else None
 
 
-def _is_notes(name: str) -> bool:
+def is_notes(name: str) -> bool:
     return bool(re.search(r"(^|[-_. /])(readme|licen[cs]e|notes?|names)\.txt$", name, re.IGNORECASE))
 
 
-def _suffix(name: str) -> str:
+def suffix_of(name: str) -> str:
     return PurePath(name.lower().removesuffix(".gz")).suffix
 
 
@@ -120,6 +107,15 @@ def path_literal(path: Path, scratch: Path) -> str:
     return literal(re.sub(r"[*?\[]", r"[\g<0>]", text))
 
 
+def csv_scan(path: Path, scratch: Path, names: Iterable[str], settings: str, quote: str = '"') -> str:
+    """DuckDB's CSV reader with nothing left to its sniffer, and every column as text."""
+    columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
+    return (
+        f"read_csv({path_literal(path, scratch)}, auto_detect = false, header = false, columns = {{{columns}}}, "
+        f"quote = '{quote}', escape = '{quote}', compression = 'none', hive_partitioning = false, {settings})"
+    )
+
+
 def first_bytes(path: Path, count: int) -> bytes:
     with path.open("rb") as stream:
         return stream.read(count)
@@ -132,103 +128,5 @@ def format_of(data: Path, name: str) -> str:
         return "parquet"
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return "workbook"
-    by_name = FORMATS.get(_suffix(name), "json" if head.startswith((b'{"', b"[{")) else "delimited")
+    by_name = FORMATS.get(suffix_of(name), "json" if head.startswith((b'{"', b"[{")) else "delimited")
     return "delimited" if by_name == "workbook" else by_name
-
-
-@dataclass
-class Unpacker:
-    """Unpacks one file into the scratch folder, within the limits of size and nesting."""
-
-    path: Path
-    scratch: Path
-    unpacked_bytes: int = 0
-    members_seen: int = 0
-
-    def table(self, member: str | None) -> tuple[Path, str]:
-        """Where the table's bytes are, and its name inside the archive ('' if there is none)."""
-        try:
-            if not self.path.is_file():  # A pipe can be read only once.
-                with self.path.open("rb") as stream:
-                    return self._table(self._copy(stream), "", member, 0)
-            return self._table(self.path, "", member, 0)
-        except _BROKEN_ARCHIVE as error:
-            raise DataError(f"{self.path} is a damaged or unsupported archive ({error}). Fetch it again.") from None
-
-    def _table(self, data: Path, name: str, member: str | None, depth: int) -> tuple[Path, str]:
-        self._check_depth(depth)
-        head = first_bytes(data, 4)
-        if head.startswith(b"\x1f\x8b"):
-            with gzip.open(data) as stream:
-                return self._table(self._copy(stream), name, member, depth + 1)
-        if head not in (b"PK\x03\x04", b"PK\x05\x06"):
-            return data, name
-        with zipfile.ZipFile(data) as archive:
-            if {"xl/workbook.xml", "content.xml"} & set(archive.namelist()):
-                self._count(sum(entry.file_size for entry in archive.infolist()))
-                return data, name
-        members = list(self._members(data, "", depth))
-        name, holder, entry = members[self._choose([found[0] for found in members], member)]
-        return self._table(self._extract(holder, entry), name, None, depth + 1)
-
-    def _members(self, data: Path, prefix: str, depth: int) -> Iterator[tuple[str, Path, zipfile.ZipInfo]]:
-        self._check_depth(depth + 1)
-        with zipfile.ZipFile(data) as archive:
-            entries = archive.infolist()
-        self.members_seen += len(entries)
-        if self.members_seen > MOST_MEMBERS:
-            raise DataError(f"{self.path} holds more than {MOST_MEMBERS:,} files. Unpack it and load the folder.")
-        for entry in entries:
-            if entry.is_dir() or any(_clutter(part) for part in PurePath(entry.filename).parts):
-                continue
-            if _suffix(entry.filename) == ".zip":
-                yield from self._members(self._extract(data, entry), f"{prefix}{entry.filename}/", depth + 1)
-            else:
-                yield prefix + entry.filename, data, entry
-
-    def _choose(self, names: list[str], member: str | None) -> int:
-        tables = [name for name in names if _suffix(name) in FORMATS and not _is_notes(name)] or names
-        if not tables:
-            raise DataError(f"{self.path} is an empty archive.")
-        if member is not None:
-            exact = [name for name in names if name == member]
-            matches = exact or [name for name in names if f"/{name}".lower().endswith(f"/{member}".lower())]
-            if not matches:
-                raise DataError(f"{self.path} does not hold --member {member}. {suggest(member, tables)}")
-            tables = matches
-        if len(tables) > 1:
-            raise DataError(f"{self.path} holds {len(tables)} tables. Name one with --member. {suggest('', tables)}")
-        return names.index(tables[0])
-
-    def _extract(self, holder: Path, entry: zipfile.ZipInfo) -> Path:
-        if entry.flag_bits & 1:
-            raise DataError(f"{self.path} is protected by a password. Unpack it first.")
-        self._check_size(self.unpacked_bytes + entry.file_size)
-        with zipfile.ZipFile(holder) as archive, archive.open(entry) as stream:
-            return self._copy(stream)
-
-    def _copy(self, stream: IO[bytes] | gzip.GzipFile) -> Path:
-        target = scratch_file(self.scratch)
-        with target.open("wb") as out:
-            while block := stream.read(1 << 20):
-                self._count(len(block))
-                out.write(block)
-        return target
-
-    def _count(self, size: int) -> None:
-        self.unpacked_bytes += size
-        self._check_size(self.unpacked_bytes)
-
-    def _check_size(self, size: int) -> None:
-        limit = MOST_UNPACKED_BYTES
-        if self.path.is_file():
-            limit = min(limit, max(ALWAYS_UNPACKED_BYTES, MOST_EXPANSION * self.path.stat().st_size))
-        if size > limit:
-            raise DataError(
-                f"{self.path} unpacks to more than {limit >> 20:,} MB, the limit for a file of its size. "
-                "If you trust it, unpack it or save it as CSV, and load that."
-            )
-
-    def _check_depth(self, depth: int) -> None:
-        if depth > MOST_NESTING:
-            raise DataError(f"{self.path} nests archives more than {MOST_NESTING} deep. Unpack it first.")

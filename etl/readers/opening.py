@@ -4,9 +4,10 @@ from pathlib import Path
 
 from etl.readers.arff import read_arff
 from etl.readers.delimited import read_delimited
-from etl.readers.files import Unpacker, format_of, os_errors
+from etl.readers.files import format_of, os_errors
 from etl.readers.records import read_json, read_parquet
 from etl.readers.table import RawTable, ReadOptions, Source
+from etl.readers.unpacking import Unpacker
 from warehouse.database import Connection
 
 

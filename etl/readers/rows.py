@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from etl.readers.files import first_bytes, path_literal, scratch_file
+from etl.readers.files import csv_scan, first_bytes, scratch_file
 from etl.readers.headers import Row, filled, header_texts, refuse_totals
 from etl.readers.table import RawTable, Source
 from warehouse.errors import DataError
@@ -42,14 +42,9 @@ def open_text(source: Source) -> Iterator[TextIO]:
 
 
 def scan_sql(source: Source, data: Path, width: int, settings: str) -> str:
-    """DuckDB's CSV reader with nothing left to its sniffer."""
     if width > MOST_COLUMNS:
         raise DataError(f"{source.name} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. Check --delimiter.")
-    columns = ", ".join(f"c{index}: 'VARCHAR'" for index in range(width))
-    return (
-        f"read_csv({path_literal(data, source.scratch)}, auto_detect = false, header = false, columns = {{{columns}}}, "
-        f"quote = '\"', escape = '\"', compression = 'none', hive_partitioning = false, {settings})"
-    )
+    return csv_scan(data, source.scratch, (f"c{index}" for index in range(width)), settings)
 
 
 def no_table(source: Source) -> DataError:

@@ -14,7 +14,7 @@ import duckdb
 import openpyxl
 import pytest
 
-from etl.readers import ReadOptions, delimited, files, list_files, normal_header, open_table
+from etl.readers import ReadOptions, delimited, list_files, normal_header, open_table, unpacking
 from warehouse.database import connect, fetch
 from warehouse.errors import DataError
 
@@ -242,7 +242,7 @@ def test_an_archive_of_several_tables_needs_a_member(read):
 
 
 def test_unpacking_is_bounded(read, monkeypatch):
-    monkeypatch.setattr(files, "ALWAYS_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(unpacking, "ALWAYS_UNPACKED_BYTES", 1 << 20)
     nested = CLEAN.encode()
     for _ in range(6):
         nested = gzip.compress(nested)
