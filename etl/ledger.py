@@ -171,8 +171,7 @@ def reopen(con: Connection, delivery: Delivery) -> bool:
     catalogue.put(con, _UNREAD, unread)
     tables = literal([table.name for table in delivery.match.source.into])
     con.execute(f"UPDATE loaded_files SET tables = {tables} WHERE file_id = {delivery.file_id}")
-    for table in ("rejected_rows", *(dimension.sightings for dimension in delivery.match.source.dimensions)):
-        con.execute(f"DELETE FROM {table} WHERE file_id = {delivery.file_id}")
+    con.execute(f"DELETE FROM rejected_rows WHERE file_id = {delivery.file_id}")
     return True
 
 

@@ -123,7 +123,8 @@ def _create_dimension(con: Connection, dimension: Dimension) -> None:
         con, dimension.observations, "Every distinct row ever loaded; versions are derived from these", observed
     )
     sightings = [("file_id", "INTEGER", ""), ("word", "INTEGER", "_id // 64"), ("bits", "UBIGINT", "Bit _id % 64")]
-    create_table(con, dimension.sightings, "Which observations each file held, as a bitmap", sightings)
+    held = "Which observations each file held: the XOR of its bitmaps and those of all files before it"
+    create_table(con, dimension.sightings, held, sightings)
     for hierarchy in dimension.hierarchies:
         if hierarchy.parent:
             layout = [

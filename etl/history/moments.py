@@ -4,7 +4,7 @@ All of it follows from which files held which observations, in the order of the 
 files were loaded plays no part.
 """
 
-from etl.history.observations import has_bit
+from etl.history.observations import has_bit, words_sql
 from etl.ledger import files_sql
 from warehouse.model import Dimension
 
@@ -14,15 +14,11 @@ def moments_sql(dimension: Dimension, observations: str) -> str:
     return f"""(
         WITH files AS {files_sql(dimension.name)},
         own AS (SELECT _id, _no, _stamp FROM {observations}),
-        words AS (
-            SELECT seq, word, bits FROM {dimension.sightings} JOIN files USING (file_id)
-            WHERE word IN (SELECT _id // 64 FROM own)
-        ),
         -- An observation flips when it is in a file and not in the one before, or the reverse.
         flipped_words AS (
-            SELECT seq, word, bit_xor(bits) AS flipped
-            FROM (FROM words UNION ALL SELECT seq + 1, word, bits FROM words)
-            GROUP BY seq, word HAVING bit_xor(bits) <> 0
+            SELECT seq, word, bit_xor(stored.bits) AS flipped
+            FROM {dimension.sightings} AS stored JOIN {words_sql("own")} AS wanted USING (word) JOIN files USING (file_id)
+            WHERE stored.bits & wanted.bits <> 0 GROUP BY seq, word
         ),
         flips AS (
             SELECT own.*, seq, row_number() OVER (PARTITION BY _id ORDER BY seq) % 2 = 1 AS arrives

@@ -73,11 +73,7 @@ class Observer:
             for part in (f"{dimension.observations} WHERE _id > {last_id}", "restated", staged.known)
             if part
         )
-        con.execute(f"""
-            INSERT INTO {dimension.sightings}
-            SELECT {delivery.file_id}, _id // 64, bit_or(CAST(1 AS UBIGINT) << CAST(_id % 64 AS UBIGINT))
-            FROM ({listed}) GROUP BY 2 ORDER BY 2""")
-        self._touch_changed(delivery)
+        self._record_flips(delivery, f"({listed})", last_id)
         if delivery.is_snapshot:
             self._touch_absent(delivery, f"({listed})")
         return added
@@ -101,18 +97,37 @@ class Observer:
     def touch_everyone(self) -> None:
         self.con.execute(f"INSERT INTO {self.touched} SELECT _no FROM {self.members}")
 
-    def _touch_changed(self, delivery: Delivery) -> None:
-        """Only a member whose rows differ from those in the file before can be affected by this one."""
-        dimension, files = self.dimension, files_sql(self.dimension.name)
-        self.con.execute(f"""
-            INSERT INTO {self.touched}
-            WITH files AS {files},
-            flips AS (
-                SELECT word, bit_xor(bits) AS bits FROM {dimension.sightings} JOIN files USING (file_id)
-                WHERE (SELECT seq FROM files WHERE file_id = {delivery.file_id}) - seq IN (0, 1)
-                GROUP BY word HAVING bit_xor(bits) <> 0
+    def _record_flips(self, delivery: Delivery, listed: str, last_id: int) -> None:
+        """Note where this file differs from the one before it, and touch the members to whom that can matter."""
+        con, dimension, files = self.con, self.dimension, files_sql(self.dimension.name)
+        own = scalar(con, f"SELECT seq FROM {files} WHERE file_id = {delivery.file_id}")
+        con.execute(f"""
+            CREATE OR REPLACE TEMP TABLE flips AS
+            SELECT word, bit_xor(bits) AS bits, bit_or(held) AS held FROM (
+                SELECT word, bits, bits AS held FROM {words_sql(listed)}
+                UNION ALL
+                SELECT word, bits, NULL FROM {dimension.sightings} JOIN {files} USING (file_id) WHERE seq <= {own}
+            ) GROUP BY word HAVING bit_xor(bits) <> 0""")
+        if delivery.is_reread:  # What it said of the forgotten was screened out this time, and stands as it was.
+            kept = words_sql(f"{dimension.observations} WHERE _no IN ({forgotten_sql(dimension.name)})")
+            con.execute(
+                f"UPDATE flips SET bits = flips.bits & ~kept.bits FROM {kept} kept WHERE flips.word = kept.word"
             )
-            SELECT _no FROM {dimension.observations} JOIN flips ON word = _id // 64 WHERE {has_bit("bits")}""")
+        con.execute(f"""
+            -- The file after it, if any, keeps its rows by flipping these back.
+            INSERT INTO {dimension.sightings}
+            SELECT file_id, word, bits FROM flips, {files} WHERE seq - {own} IN (0, 1) ORDER BY file_id, word""")
+        flipped = f"FROM {dimension.observations} AS own JOIN flips ON word = _id // 64 WHERE {has_bit('bits')}"
+        if scalar(con, f"SELECT bool_or(is_snapshot OR seq > {own}) FROM {files}"):
+            con.execute(f"INSERT INTO {self.touched} SELECT _no {flipped}")
+            return
+        # Nobody is closed by being left out, and a stamped row that comes back is news only if its stamp has another.
+        rivals = f"FROM {dimension.observations} AS rival WHERE rival._no = own._no AND rival._stamp = own._stamp"
+        con.execute(f"""
+            CREATE OR REPLACE TEMP TABLE arrived AS SELECT _id, _no, _stamp {flipped} AND {has_bit("held")};
+            INSERT INTO {self.touched} SELECT _no FROM arrived WHERE _id > {last_id} OR _stamp IS NULL;
+            INSERT INTO {self.touched} SELECT _no FROM (FROM arrived WHERE _id <= {last_id}) AS own
+            WHERE EXISTS ({rivals} AND rival._id <> own._id)""")
 
     def _touch_absent(self, delivery: Delivery, listed: str) -> None:
         dimension, as_of = self.dimension, literal(delivery.as_of)
@@ -155,6 +170,12 @@ class Observer:
                 f"older than the newest {self.dimension.name} file's, {latest:%Y-%m-%d}. Load such snapshots in order, "
                 "or correct the date with --as-of."
             )
+
+
+def words_sql(observations: str) -> str:
+    """These observations as a bitmap."""
+    bit = "CAST(1 AS UBIGINT) << CAST(_id % 64 AS UBIGINT)"
+    return f"(SELECT _id // 64 AS word, bit_or({bit}) AS bits FROM {observations} GROUP BY 1)"
 
 
 def has_bit(bits: str) -> str:
