@@ -1,6 +1,5 @@
 """Time a first night's load and the next night's, as whole processes, beside bare SQL and dlt."""
 
-import argparse
 import tempfile
 from pathlib import Path
 from sys import executable
@@ -8,11 +7,13 @@ from sys import executable
 from harness import (
     MART,
     PEERS,
+    SIZES,
     Usage,
-    machine,
     markdown_table,
+    part_parser,
     peer_python,
     progress,
+    record,
     sample_files,
     time_process,
     typical,
@@ -24,6 +25,8 @@ LOADERS = {
     "mart-no-cuboids": "mart, without cuboids",
     "mart": "mart",
 }
+NIGHTS = ("First night", "Next night")
+TARGETS = {"mart-no-cuboids": (1.5, None), "mart": (2.5, 2)}
 
 
 def prepare(loader: str, folder: Path) -> list[object]:
@@ -51,34 +54,28 @@ def report(runs: dict[str, list[list[Usage]]]) -> str:
     results = {loader: [typical(night) for night in zip(*repeats, strict=True)] for loader, repeats in runs.items()}
     rows = []
     for loader, nights in results.items():
-        cells = [LOADERS[loader]]
-        for usage, bare in zip(nights, results["bare"], strict=True):
-            cells += [f"{usage.seconds:.2f} s", f"{usage.seconds / bare.seconds:.2f}", f"{usage.peak_mb:,.0f} MB"]
+        cells, targets = [LOADERS[loader]], TARGETS.get(loader, (None, None))
+        for night, usage, bare, target in zip(NIGHTS, nights, results["bare"], targets, strict=True):
+            if target:
+                record(f"{LOADERS[loader]}, {night.lower()}", usage.seconds, "bare SQL", bare.seconds, target)
+            ratio = f"{usage.seconds / bare.seconds:.2f}" + (f" (target {target})" if target else "")
+            cells += [f"{usage.seconds:.2f} s", ratio, f"{usage.peak_mb:,.0f} MB"]
         rows.append(cells)
-    headings = ["Loader", "First night", "× bare SQL", "Peak memory", "Next night", "× bare SQL", "Peak memory"]
-    return markdown_table(headings, rows)
-
-
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    add = parser.add_argument
-    add("--folder", type=Path, default=Path(tempfile.gettempdir()) / "bench" / "load", help="keeps the feeds")
-    add("--loaders", nargs="+", choices=LOADERS, default=list(LOADERS), help="bare always runs")
-    add("--clients", type=int, default=1_000_000, help="in the first snapshot; 2%% change the next night")
-    add("--contacts", type=int, default=5_000_000, help="on the first night; the next has 1%% as many")
-    add("--optional-columns", action="store_true", help="include the feed's optional columns")
-    add("--repeats", type=int, default=3, help="runs to take the median of")
-    return parser.parse_args()
+    return markdown_table(["Loader", *(cell for night in NIGHTS for cell in (night, "× bare SQL", "Memory"))], rows)
 
 
 def main() -> None:
-    options = parse_options()
-    nightly = options.contacts // 100
+    parser = part_parser(__doc__)
+    parser.add_argument("--loaders", nargs="+", choices=LOADERS, default=list(LOADERS), help="bare always runs")
+    parser.add_argument("--optional-columns", action="store_true", help="include the feed's optional columns")
+    parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
+    options = parser.parse_args()
+    clients, contacts = SIZES[options.size][0], SIZES[options.size][1] // 2
+    nightly = contacts // 100
     files = sample_files(
         options.folder,
-        *("--clients", options.clients, "--contacts", options.contacts + nightly),
-        *("--nights", 2, "--nightly-contacts", nightly),
-        "--optional-columns" if options.optional_columns else "--no-optional-columns",
+        *("--clients", clients, "--contacts", contacts + nightly, "--nights", 2, "--nightly-contacts", nightly),
+        *("--seed", options.seed, "--optional-columns" if options.optional_columns else "--no-optional-columns"),
     )
     nights = list(zip(files[:2], files[2:], strict=True))
     runs: dict[str, list[list[Usage]]] = {loader: [] for loader in LOADERS if loader in ("bare", *options.loaders)}
@@ -86,8 +83,8 @@ def main() -> None:
         for loader, repeats in runs.items():
             repeats.append(time_nights(loader, nights, options.folder))
     print(
-        f"{options.clients:,} clients and {options.contacts:,} contacts, then a snapshot with 2% changed and "
-        f"{nightly:,} contacts. Whole process, median of {options.repeats}. {machine()}.\n"
+        f"{clients:,} clients and {contacts:,} contacts as CSV, then a full snapshot with 2% changed and {nightly:,} "
+        f"contacts. Whole process, median of {options.repeats}. The target for peak memory is 2 GB.\n"
     )
     print(report(runs))
 
