@@ -23,7 +23,7 @@ from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 
-_BLOCK = re.compile(r"^((?:<!--(?:(?!-->).)*-->\n+)*)```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_BLOCK = re.compile(r"^((?:<!--(?:(?!-->).)*-->\n)*)```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _MARK = re.compile(r"<!--\s*([^:]*?)(?::\s*(.*?))?\s*-->", re.DOTALL)
 
 
