@@ -1,15 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+SPARK := .venv/.spark
 PACKAGES := mart warehouse etl olap mining
 
-.PHONY: demo test lint install
+.PHONY: demo test lint bench install
 
 demo: $(INSTALLED)
 	$(BIN)/mart demo
 
-test: $(INSTALLED)
-	$(BIN)/pytest -n 2 --doctest-modules tests $(PACKAGES)
+test: $(INSTALLED) $(SPARK)
+	$(BIN)/pytest -n 2 --dist loadgroup --doctest-modules tests $(PACKAGES)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -17,10 +18,18 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: $(INSTALLED) $(SPARK)
+	$(BIN)/python benchmarks/run.py
+
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	touch $@
+
+# Apart, since it is 450 MB that `make demo` can do without.
+$(SPARK): $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[spark]'
 	touch $@
 
 $(BIN)/pip:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mart.result import Result
 from mart.store import MODEL_FILE, Store
-from warehouse.errors import ModelError
+from warehouse.errors import MartError, ModelError
 
 if TYPE_CHECKING:
     from etl.options import LoadReport
@@ -20,7 +20,10 @@ class Mart:
     """A mart's folder. Every query reads the generation that is published when it runs."""
 
     def __init__(self, folder: Path | str = ".", notify: Callable[[str], None] = lambda _: None) -> None:
-        self.store = Store(Path(folder), notify)
+        folder = Path(folder).expanduser()
+        if folder.is_file():
+            raise MartError(f"{folder} is a file. Name the mart's folder, which holds {MODEL_FILE}.")
+        self.store = Store(folder, notify)
 
     @property
     def folder(self) -> Path:
@@ -33,14 +36,14 @@ class Mart:
         """Load files or folders, all or nothing. The options are those of `mart load`, such as `as_of=`."""
         from mart.loading import load
 
-        return load(self.store, paths, **options)
+        return load(self.store, [Path(path).expanduser() for path in paths], **options)
 
-    def cube(self, name: str | None = None) -> "CubeQuery":
-        """The start of a query on the named cube, or on the model's first."""
+    def cube(self, name: str | None = None, *, engine: str = "duckdb") -> "CubeQuery":
+        """The start of a query on the named cube, or on the model's first. The other `engine` is "spark"."""
         from mart.query import CubeQuery
         from olap.request import Request
 
-        return CubeQuery(self.store, Request(cube=name))
+        return CubeQuery(self.store, Request(cube=name), engine)
 
     def sql(self, text: str, **options: Any) -> "SqlResult":
         """Read-only SQL, answered from cuboids wherever that gives the same rows."""
@@ -48,16 +51,22 @@ class Mart:
 
         return SqlResult(self.store, text, **options)
 
-    def mdx(self, text: str) -> "MdxResult":
+    def mdx(self, text: str, *, engine: str = "duckdb") -> "MdxResult":
         from mart.mdx import MdxResult
 
-        return MdxResult(self.store, text)
+        return MdxResult(self.store, text, engine)
 
     def materialize(self, **options: Any) -> Result:
         """Choose the cuboids: `full=True`, `none=True`, `cuboids=["month,job"]`, or with no option, automatically."""
         from mart.materializing import materialize
 
         return Result(materialize(self.store, **options))
+
+    def export(self, folder: Path | str | None = None) -> Result:
+        """Write the star and its cuboids as Parquet, or as much as has changed. The folder defaults to the model's."""
+        from mart.exporting import export
+
+        return Result(export(self.store, folder))
 
     def train(self) -> Result:
         """Train a model on the mart's extract, as `mart mine train` does. Returns the kept models."""
@@ -66,6 +75,14 @@ class Mart:
 
         notes = train(self.store).notes
         return Result(replace(models_table(self.store), notes=notes))
+
+    def score(self, top: int | None = None, **rules: Any) -> Result:
+        """The call list, as `mart mine score` prints it. The rules are `control=`, `cost=` and `value=`."""
+        from mart.mining.scores import score
+        from mart.output.relations import to_table
+
+        rows, listed = score(self.store, top=top, **rules)
+        return Result(replace(to_table(rows), notes=listed.notes))
 
     def status(self) -> Result:
         from mart.overview import status
@@ -91,10 +108,11 @@ class Mart:
         return undo(self.store, to)
 
     def forget(self, *key: str | int, dimension: str | None = None) -> list[Path]:
-        """Erase a member's identity from every generation. Returns the other files that still hold it."""
+        """Erase a member's identity from every generation and export. Returns the other files that still hold it."""
+        from mart.exporting import purge_exports
         from mart.forgetting import forget
 
-        return forget(self.store, [str(part) for part in key], dimension)
+        return [*forget(self.store, [str(part) for part in key], dimension), *purge_exports(self.store)]
 
 
 def open(folder: Path | str = ".") -> Mart:
@@ -111,13 +129,9 @@ def init(
 ) -> Mart:
     """Start an empty mart from a built-in template, a model file, or a model drafted `from_file` of data."""
     from mart.templates import drafted_text, template_text
-
-    return start(Mart(folder), drafted_text(from_file, **reading) if from_file else template_text(template))
-
-
-def start(mart: Mart, model_text: str) -> Mart:
     from warehouse.model import parse_model
 
+    mart, model_text = Mart(folder), drafted_text(from_file, **reading) if from_file else template_text(template)
     path = mart.folder / MODEL_FILE
     if path.exists() or mart.store.generations.published():
         raise ModelError(f"{mart.folder} already has a mart. Edit its {MODEL_FILE}, or pick another folder with -C.")

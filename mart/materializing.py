@@ -1,7 +1,9 @@
 """Choosing which cuboids a mart keeps."""
 
 from collections.abc import Iterable
+from functools import partial
 
+from mart.engines import snapshot_for
 from mart.store import Store
 from olap.cuboids import set_policy, summarise
 from olap.cuboids.lattice import levels_of
@@ -13,7 +15,12 @@ from warehouse.table import Table
 
 
 def materialize(
-    store: Store, *, full: bool = False, none: bool = False, cuboids: Iterable[str | Iterable[str]] = ()
+    store: Store,
+    *,
+    full: bool = False,
+    none: bool = False,
+    cuboids: Iterable[str | Iterable[str]] = (),
+    engine: str = "duckdb",
 ) -> Table:
     """Keep the full cube, no cuboids, the named ones ("month,job" or a list of levels), or else the mart's own choice.
 
@@ -26,11 +33,30 @@ def materialize(
     if full + none + bool(named) > 1:
         raise QueryError("Choose one of the full cube, no cuboids and named cuboids.")
     policy = "full" if full else "none" if none else "named" if named else "auto"
-    if policy != "auto" or not _is_chosen_already(store):
+    if engine != "duckdb":
+        _materialize_elsewhere(store, engine, policy, named)
+    elif policy != "auto" or not _is_chosen_already(store):
         with store.change("materialize") as change:
             set_policy(change.con, change.model, policy, named)
-            change.draft.summary = f"cuboids: {'; '.join(map(', '.join, named)) or policy}"
+            change.draft.summary = _summary(policy, named)
     return summarise(store.snapshot())
+
+
+def _materialize_elsewhere(store: Store, engine: str, policy: str, named: list[list[str]]) -> None:
+    """The cells come back into the mart, so that both engines, later loads and `mart check` have the same cuboids."""
+    from mart.exporting import current_export, export
+    from olap.spark.cuboids import build_on
+
+    snapshot_for(store, engine)  # refuses a stale export before the mart is copied
+    with store.change("materialize") as change:
+        folder, *_ = current_export(store, store.snapshot())
+        set_policy(change.con, change.model, policy, named, partial(build_on, snapshot_for(store, engine)))
+        change.draft.summary = _summary(policy, named)
+    export(store, folder.path)
+
+
+def _summary(policy: str, named: list[list[str]]) -> str:
+    return f"cuboids: {'; '.join(map(', '.join, named)) or policy}"
 
 
 def _is_chosen_already(store: Store) -> bool:

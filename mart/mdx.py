@@ -2,32 +2,41 @@
 
 import json
 import math
+from collections import Counter
+from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from mart.engines import snapshot_for
 from mart.output.files import file_format, replacing, save, text_pieces
 from mart.output.numbers import format_number
 from mart.output.values import is_number, json_text, raw_text
 from mart.result import Result
 from mart.store import Store
 from olap.mdx.execute import CellSet, execute
+from olap.mdx.limits import MOST_TUPLES
 from olap.mdx.schema import Member
 from warehouse.table import Column, Table
+
+_ALL = slice(None)
 
 
 class MdxResult(Result):
     """The answer to one statement. Its table is the grid: the first axis across, and the others down."""
 
-    def __init__(self, store: Store, text: str) -> None:
-        self._answer = execute(store.snapshot(), text, format_number)
+    def __init__(self, store: Store, text: str, engine: str = "duckdb", most_facts: int = MOST_TUPLES) -> None:
+        self._answer = execute(snapshot_for(store, engine), text, format_number, most_facts)
+
+    def __len__(self) -> int:
+        return len(self._answer.rows)
 
     @cached_property
     def axes(self) -> list[list[list[str]]]:
         """For each axis, its tuples, as unique names. DRILLTHROUGH has none."""
         axes = self._answer.axes if isinstance(self._answer, CellSet) else []
-        names = {member: member.unique_name for member in {m for axis in axes for members in axis for m in members}}
-        return [[[names[member] for member in members] for members in axis] for axis in axes]
+        return [[[member.unique_name for member in members] for members in axis] for axis in axes]
 
     @property
     def cells(self) -> list[Any]:
@@ -37,15 +46,14 @@ class MdxResult(Result):
     @cached_property
     def table(self) -> Table:
         answer = self._answer
-        return _grid(answer, answer.cells, self._formats) if isinstance(answer, CellSet) else answer
+        return _grid(answer, _ALL, is_formatted=False) if isinstance(answer, CellSet) else answer
 
-    def formatted(self) -> Table:
+    def formatted(self, rows: slice = _ALL) -> Table:
         """The grid as people read it, with each cell in its own format."""
         answer = self._answer
-        if not isinstance(answer, CellSet):
-            return answer
-        texts = [_cell_text(value, format) for value, format in zip(answer.cells, self._formats, strict=True)]
-        return _grid(answer, texts, [None] * len(texts))
+        if isinstance(answer, CellSet):
+            return _grid(answer, rows, is_formatted=True)
+        return replace(answer, rows=answer.rows[rows])
 
     def to_json(self) -> str:
         """`{"axes": ..., "cells": ...}`, or for DRILLTHROUGH a list of rows."""
@@ -71,10 +79,6 @@ class MdxResult(Result):
     def _repr_html_(self) -> str:
         return Result(self.formatted())._repr_html_()
 
-    @cached_property
-    def _formats(self) -> list[str | None]:
-        return self._answer.formats() if isinstance(self._answer, CellSet) else []
-
 
 def _cell_json(value: Any) -> str:
     # JSON has no word for infinity, but its readers take a number this large for it.
@@ -91,25 +95,28 @@ def _cell_text(value: Any, format: str | None) -> str:
 
 def _labels(members: set[Member]) -> dict[Member, str]:
     """Names, with as many ancestors as it takes to tell those of one hierarchy apart."""
-    paths = {m: [m.name, *(above.name for above in list(m.lineage())[1:] if not above.is_all)] for m in members}
-    labels: dict[Member, str] = {}
-    for depth in range(1, max(map(len, paths.values()), default=0) + 1):
-        alike: dict[tuple[Any, ...], list[Member]] = {}
-        for member in members.difference(labels):
-            alike.setdefault((member.slot, *paths[member][:depth]), []).append(member)
-        for same in alike.values():
-            labels |= {m: " / ".join(paths[m][depth - 1 :: -1]) for m in same if not same[1:] or len(paths[m]) == depth}
+    labels = {member: member.name for member in members}
+    reached = {member: member.plain for member in members}  # the ancestor that begins each label, while it may grow
+    while reached:
+        counts = Counter((member.slot, labels[member]) for member in reached)
+        above = ((member, at.parent) for member, at in reached.items() if counts[member.slot, labels[member]] > 1)
+        reached = {member: parent for member, parent in above if parent and not parent.is_all}
+        labels |= {member: f"{parent.name} / {labels[member]}" for member, parent in reached.items()}
     return labels
 
 
-def _grid(answer: CellSet, cells: list[Any], formats: list[str | None]) -> Table:
-    labels = _labels({member for axis in answer.axes for members in axis for member in members})
+def _grid(answer: CellSet, rows: slice, is_formatted: bool) -> Table:
+    labels = _labels(set(chain.from_iterable(chain.from_iterable(answer.axes))))
     across = answer.axes[0] if answer.axes else [answer.context.members[:1] if answer.context else ()]
+    width, formats = len(across), answer.formats(rows)
+    start, stop, _ = rows.indices(len(answer.rows))
+    cells = answer.cells[start * width : stop * width]
+    if is_formatted:
+        cells, formats = list(map(_cell_text, cells, formats)), []
     columns = [Column(h.name, role="level") for own in reversed(answer.hierarchies[1:]) for h in own]
     for n, members in enumerate(across):
-        own = set(formats[n :: len(across)])
+        own = set(formats[n::width])
         heading = ", ".join(labels.get(member, member.name) for member in members) or "Value"
         columns.append(Column(heading, own.pop() if len(own) == 1 else None, "measure"))
-    labelled = [map(labels.__getitem__, members) for members in zip(*answer.rows(), strict=True)]
-    rows = zip(*labelled, *(cells[n :: len(across)] for n in range(len(across))), strict=True)
-    return Table(tuple(columns), list(rows))
+    labelled = [map(labels.__getitem__, members) for members in zip(*answer.rows[rows], strict=True)]
+    return Table(tuple(columns), list(zip(*labelled, *(cells[n::width] for n in range(width)), strict=True)))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 from weakref import ref
 
+from mart.engines import snapshot_for
 from mart.output.relations import Tabular, batches
 from mart.result import Result
 from mart.store import Store
@@ -23,8 +24,9 @@ _FACTS_SHOWN = 100
 class CubeQuery(Result):
     """Each method returns a new query. Nothing runs until the rows are used, and they are always the latest data's."""
 
-    def __init__(self, store: Store, request: Request) -> None:
+    def __init__(self, store: Store, request: Request, engine: str = "duckdb") -> None:
         self._store = store
+        self._engine = engine
         self._request = request
         self._answered: tuple[ref[Snapshot], Table] | None = None
 
@@ -94,11 +96,11 @@ class CubeQuery(Result):
 
     def explain(self) -> str:
         """The table chosen, why, and the SQL."""
-        return report.explain(self._store.snapshot(), self._request)
+        return report.explain(self._snapshot(), self._request)
 
     @property
     def table(self) -> Table:
-        snapshot = self._store.snapshot()
+        snapshot = self._snapshot()
         answered = self._answered
         if answered is None or answered[0]() is not snapshot:
             answered = self._answered = ref(snapshot), report.answer(snapshot, self._request)
@@ -111,7 +113,7 @@ class CubeQuery(Result):
     @property
     def notes(self) -> tuple[str, ...]:
         if self._request.drill_through:
-            return report.drill_through(self._store.snapshot(), self._request)[1]
+            return report.drill_through(self._snapshot(), self._request)[1]
         return self.table.notes
 
     def rows(self) -> list[Row]:
@@ -125,7 +127,7 @@ class CubeQuery(Result):
         save(self._streamed(), path)
 
     def chart(self, path: Path | str) -> None:
-        Result(report.answer(self._store.snapshot(), self._request, for_chart=True)).chart(path)
+        Result(report.answer(self._snapshot(), self._request, for_chart=True)).chart(path)
 
     def __iter__(self) -> Iterator[Row]:
         result = self._streamed()
@@ -151,11 +153,14 @@ class CubeQuery(Result):
     def _streamed(self) -> Tabular:
         if not self._request.drill_through:
             return self.table
-        snapshot = self._store.snapshot()
+        snapshot = self._snapshot()
         return snapshot.cursor().sql(report.drill_through(snapshot, self._request)[0])
 
+    def _snapshot(self) -> Snapshot:
+        return snapshot_for(self._store, self._engine)
+
     def _with(self, **changes: Any) -> "CubeQuery":
-        return CubeQuery(self._store, replace(self._request, **changes))
+        return CubeQuery(self._store, replace(self._request, **changes), self._engine)
 
     def _where(self, conditions: list[Condition]) -> "CubeQuery":
         return self._with(conditions=(*self._request.conditions, *conditions))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyRelation as Relation
 
+from mart.engines import snapshot_for
 from mart.result import Result
 from mart.store import Store
 from olap.rewrite import rewrite
@@ -15,8 +16,10 @@ from warehouse.table import Column, Table
 class SqlResult(Result):
     """The answer to one read-only statement, from the data as it was when asked. It runs on first use."""
 
-    def __init__(self, store: Store, text: str, *, dialect: str | None = None, use_cuboids: bool = True) -> None:
-        self._snapshot = store.snapshot()
+    def __init__(
+        self, store: Store, text: str, *, dialect: str | None = None, use_cuboids: bool = True, engine: str = "duckdb"
+    ) -> None:
+        self._snapshot, self._is_local = snapshot_for(store, engine), engine == "duckdb"
         self._rewritten = rewrite(self._snapshot, text, dialect, use_cuboids)
         self._cursor: Connection | None = None
 
@@ -26,8 +29,10 @@ class SqlResult(Result):
 
     def explain(self) -> str:
         """The tables chosen, why, and the SQL that runs."""
-        self.relation()  # a query that cannot run has no plan
-        return f"{self._rewritten.explanation}\n\n{self._rewritten.sql.strip()}"
+        if self._is_local:
+            self.relation()  # a query that cannot run has no plan
+        sql = self._rewritten.sql.strip() if self._is_local else self._rewritten.run(self._snapshot.as_run)
+        return f"{self._rewritten.explanation}\n\n{sql}"
 
     def relation(self) -> Relation:
         """The rows as a DuckDB relation, for a result that may not fit in memory."""
@@ -45,6 +50,6 @@ class SqlResult(Result):
         save(self.table if "table" in vars(self) else self.relation(), path)
 
     def _fetch(self, sql: str) -> Table:
-        result = self._snapshot.con.execute(sql)
+        result = (self._snapshot.con if self._is_local else self._snapshot.cursor()).execute(sql)
         columns = tuple(Column(name, type=str(kind)) for name, kind, *_ in result.description)
         return Table(columns, result.fetchall())

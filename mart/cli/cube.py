@@ -8,7 +8,9 @@ from typing import Any
 import click
 
 from mart.cli.context import open_mart
+from mart.cli.engine import engine_option
 from mart.cli.output import note, output_options, show
+from mart.engines import snapshot_for
 from mart.query import CubeQuery
 from mart.store import Store
 from olap import report
@@ -74,10 +76,17 @@ def _derived_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option(
     "--chart", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Draw a .png, .svg or .html file."
 )
+@engine_option
 @output_options
 @click.pass_context
 def cube(
-    ctx: click.Context, explain: bool, chart: Path | None, format: str | None, output: Path | None, **options: Any
+    ctx: click.Context,
+    explain: bool,
+    chart: Path | None,
+    engine: str,
+    format: str | None,
+    output: Path | None,
+    **options: Any,
 ) -> None:
     """Ask a cube. Most options can be repeated.
 
@@ -89,7 +98,7 @@ def cube(
     """
     request = _request(options)
     store = open_mart(ctx).store
-    snapshot = store.snapshot()
+    snapshot = snapshot_for(store, engine)
     bare = request == Request(request.cube, as_is=request.as_is, use_cuboids=request.use_cuboids)
     if bare:
         request = report.overview(snapshot.model.cube(request.cube), request)
@@ -97,7 +106,7 @@ def cube(
         click.echo(report.explain(snapshot, request))
         return
     if chart:
-        CubeQuery(store, request).chart(chart)
+        CubeQuery(store, request, engine).chart(chart)
     if request.drill_through:
         sql, notes = report.drill_through(snapshot, request)
         show(snapshot.cursor().sql(sql), format, output)

@@ -1,5 +1,6 @@
 """`mart sql`."""
 
+import re
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -8,6 +9,7 @@ from pathlib import Path
 import click
 
 from mart.cli.context import open_mart
+from mart.cli.engine import engine_option
 from mart.cli.output import output_options, show
 from mart.output.display import harmless
 from mart.sql import SqlResult
@@ -24,6 +26,7 @@ class _Command(click.Command):
 @click.option("--no-cuboids", is_flag=True, help="Answer from the fact rows.")
 @click.option("--explain", is_flag=True, help="Print the table chosen, why, and the SQL, instead of the rows.")
 @click.option("--dialect", metavar="NAME", help="The engine that the SQL was written for, such as postgres or tsql.")
+@engine_option
 @output_options
 @click.pass_context
 def sql(
@@ -32,6 +35,7 @@ def sql(
     no_cuboids: bool,
     explain: bool,
     dialect: str | None,
+    engine: str,
     format: str | None,
     output: Path | None,
 ) -> None:
@@ -46,12 +50,14 @@ def sql(
     store = open_mart(ctx).store
 
     def answer(text: str) -> None:
-        result = SqlResult(store, text, dialect=dialect, use_cuboids=not no_cuboids)
+        result = SqlResult(store, text, dialect=dialect, use_cuboids=not no_cuboids, engine=engine)
         if explain:
             _echo_text(result.explain())
         else:
             _interruptibly(result, lambda: _show(result, format, output))
 
+    if query and re.fullmatch(r"\S+\.sql", query):
+        raise click.UsageError(f"To run a file, write `mart sql < {query}`.")
     if query not in (None, "-"):
         answer(str(query))
     elif query is None and sys.stdin.isatty():

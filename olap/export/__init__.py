@@ -1,0 +1,1 @@
+"""The star and its cuboids as Parquet files."""

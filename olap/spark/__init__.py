@@ -1,0 +1,1 @@
+"""Running the planner's SQL on Spark, over an export."""
