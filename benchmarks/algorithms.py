@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 
 import duckdb
@@ -20,9 +21,8 @@ from mining.clustering.base import DEFAULT_SAMPLE
 from mining.clustering.segmentation import segment
 from mining.dataset import Dataset
 from mining.regression import REGRESSORS, make_regressor
-from warehouse.errors import MartError
 
-ROWS = {"small": 500, "large": 10_000}
+ROWS = {"small": 500, "large": 5_000}
 WIDE_SHARE = 5
 K = 5
 PEERS = {
@@ -93,11 +93,7 @@ def find_clusters(trial: Trial, name: str) -> None:
 def time_cell(
     kind: str, name: str, run: Callable[[Trial, str], None], trial: Trial, peer: object, target: str | None
 ) -> str:
-    try:
-        seconds = time_once(lambda: run(trial, name))
-    except MartError as error:
-        progress(f"{name}: {error}")
-        return "refused"
+    seconds = time_once(lambda: run(trial, name))
     return compared(
         f"{kind} `{name}`, {trial.shape.name}", seconds, type(peer).__name__, trial.peer_seconds(peer, target)
     )
@@ -109,9 +105,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="ALGORITHM")
     options = parser.parse_args()
     count, made = options.rows or ROWS[options.size], shapes(options.seed)
-    trials = [
-        Trial(made[name], count // (WIDE_SHARE if name == "wide" else 1)) for name in ("skewed", "wide", "many members")
-    ]
+    lopsided = replace(made["many members"], name="skewed, with many members", skew=3)
+    trials = [Trial(lopsided, count), Trial(made["wide"], count // WIDE_SHARE)]
     families = [
         ("Classifier", CLASSIFIERS, classify, PEERS, "won"),
         ("Regressor", REGRESSORS, regress, REGRESSION_PEERS, "worth"),

@@ -28,9 +28,7 @@ from harness import (
 
 import mart
 
-BARE_SCRIPT = (
-    "import duckdb, sys; duckdb.connect(sys.argv[1], read_only=True).sql(sys.argv[2]).write_csv('/dev/stdout')"
-)
+BARE_SCRIPT = "import duckdb, sys; print(duckdb.connect(sys.argv[1], read_only=True).sql(sys.argv[2]).fetchall())"
 ATTRIBUTES = ["job", "marital", "education", "channel", "poutcome", "product"]
 PATIENCE_SECONDS = 0.3
 
@@ -64,8 +62,7 @@ def questions(seed: int) -> list[Question]:
 
 
 def best(call: Callable[[], object]) -> float:
-    """Of up to five runs after the first, or of one if it is slow."""
-    call()
+    """Of up to five runs, or of one if it is slow."""
     times = [time_once(call)]
     while len(times) < 5 and sum(times) < PATIENCE_SECONDS:
         times.append(time_once(call))

@@ -49,7 +49,9 @@ PARTS = {
 def parse_options() -> argparse.Namespace:
     parser = part_parser(__doc__)
     parser.set_defaults(seed=random.randrange(1, 10**6), folder=None)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}. Default: all but scale and year")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}. Default: all but scale and year"
+    )
     parser.add_argument("--write", action="store_true", help="put each part's figures into docs/performance.md")
     options = parser.parse_args()
     if unknown := [name for name in options.parts if name not in PARTS]:

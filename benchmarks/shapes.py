@@ -15,7 +15,7 @@ from harness import compared, markdown_table, part_parser, progress, time_call, 
 import mart
 from warehouse.sql import literal
 
-ROWS = {"small": 20_000, "large": 1_000_000}
+ROWS = {"small": 20_000, "large": 500_000}
 WIDE_SHARE = 5
 QUERIES = 16
 PERIODS = {"year": "year(sold_on)", "month": "strftime(sold_on, '%Y-%m')"}
