@@ -1,11 +1,12 @@
-"""Time cube queries and routed SQL beside hand-written SQL on a plain star, and check that the answers agree."""
+"""Time cube queries and routed SQL beside hand-written SQL on a plain star, and check that the answers agree.
 
-import argparse
+The random queries come from another generator than the chooser's. The rival's star is in a file of its own.
+"""
+
 import math
 import random
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -14,7 +15,7 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 import duckdb
-from harness import MART, machine, markdown_table, progress, sample_files, time_process, typical
+from harness import MART, markdown_table, part_parser, progress, record, shared_mart, time_once, time_process, typical
 
 import mart
 from warehouse.sql import literal, literals
@@ -72,6 +73,11 @@ class Timing(NamedTuple):
     star: float
     cube: float
     sql: float
+    first: tuple[float, ...]
+    """The same three, when first asked."""
+
+    def is_slower(self, seconds: float) -> bool:
+        return seconds > self.star * 1.1 + 0.002
 
 
 def build_plain_star(source: Path, target: Path) -> duckdb.DuckDBPyConnection:
@@ -112,14 +118,14 @@ def random_cases(opened: mart.Mart, count: int, seed: int) -> list[Case]:
     return cases
 
 
-def best_time(call: Callable[[], Rows], seconds: float = 0.15) -> tuple[float, Rows]:
-    """The best of at least two runs, and of as many more, up to ten, as fit in `seconds`."""
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 10 and sum(times) < seconds):
-        start = time.perf_counter()
-        rows = call()
-        times.append(time.perf_counter() - start)
-    return min(times), rows
+def take_turns(calls: Sequence[Callable[[], object]], seconds: float, least: int = 1) -> list[float]:
+    """Each call's best time, of `least` runs and up to ten that fit in `seconds`. A busy moment falls on all."""
+    times: list[list[float]] = [[] for _ in calls]
+    for turn in range(10):
+        for call, own in zip(calls, times, strict=True):
+            if turn < least or sum(own) < seconds:
+                own.append(time_once(call))
+    return [min(own) for own in times]
 
 
 def agree(case: Case, expected: Rows, found: Rows) -> bool:
@@ -133,48 +139,59 @@ def agree(case: Case, expected: Rows, found: Rows) -> bool:
 
 
 def time_case(opened: mart.Mart, star: duckdb.DuckDBPyConnection, case: Case) -> Timing:
-    on_star, expected = best_time(lambda: star.execute(case.on_star()).fetchall())
-    times = []
-    for call in (lambda: case.on_cube(opened), lambda: opened.sql(case.sql()).rows()):
-        seconds, found = best_time(call, 0.05)
-        if not agree(case, expected, found):
-            sys.exit(f"The answers differ for: {case.sql()}")
-        times.append(seconds)
-    progress(f"{on_star * 1e3:7.1f} {times[0] * 1e3:7.1f} {times[1] * 1e3:7.1f} ms  {case.sql()}")
-    return Timing(case, on_star, *times)
+    calls = [
+        lambda: star.execute(case.on_star()).fetchall(),
+        lambda: case.on_cube(opened),
+        lambda: opened.sql(case.sql()).rows(),
+    ]
+    answers: list[Rows] = []
+    first = tuple(time_once(lambda call=call: answers.append(call())) for call in calls)
+    if not all(agree(case, answers[0], found) for found in answers[1:]):
+        sys.exit(f"The answers differ for: {case.sql()}")
+    answers.clear()
+    best = list(map(min, first, take_turns(calls, 0.1)))
+    if Timing(case, *best, first).is_slower(max(best[1:])):  # one run of each is too few to tell 10% apart
+        best = list(map(min, best, take_turns(calls, 0.1, least=4)))
+    progress(f"{' '.join(f'{seconds * 1e3:7.1f}' for seconds in best)} ms  {case.sql()}")
+    return Timing(case, *best, first)
 
 
-def summary(label: str, timings: Sequence[Timing]) -> list[str]:
-    star, cube, sql = (geometric_mean([timing[n] for timing in timings]) for n in (1, 2, 3))  # type: ignore[misc]
-    times = [f"{seconds * 1e3:,.1f} ms" for seconds in (star, cube, sql)]
-    return [label, *times, f"{star / cube:.1f}", f"{star / sql:.1f}"]
+def summary(label: str, times: Sequence[Sequence[float]], gain: float | None) -> list[str]:
+    star, cube, sql = map(geometric_mean, zip(*times, strict=True))
+    ways = {"cube()": cube, "sql()": sql}
+    ratios = [record(f"{label}, {way}", ours, "SQL on a star", star, gain and 1 / gain) for way, ours in ways.items()]
+    cells = [*(f"{seconds * 1e3:,.1f} ms" for seconds in (star, cube, sql)), *(f"{1 / ratio:.1f}" for ratio in ratios)]
+    return [label, *cells, f"{gain}" if gain else ""]
 
 
 def report_queries(opened: mart.Mart, star: duckdb.DuckDBPyConnection, count: int, seed: int) -> str:
     def timed(cases: Sequence[Case]) -> list[Timing]:
         return [time_case(opened, star, case) for case in cases]
 
+    def best(timings: Sequence[Timing], *measures: str) -> list[Sequence[float]]:
+        return [timing[1:4] for timing in timings if timing.case.measures[0] in (measures or MEASURES)]
+
     mixed = timed(random_cases(opened, count, seed))
-    periods = ["year", "quarter", "month"]
+    periods, rates = ["year", "quarter", "month"], ADDITIVE[:3]
     distinct = timed([Case(["clients"], [periods[n % 3], level]) for n, level in enumerate(ATTRIBUTES)])
-    rates = ADDITIVE[:3]
     groups = {
-        f"{count} random queries": mixed,
-        "of them, additive": [timing for timing in mixed if timing.case.measures[0] in ADDITIVE],
-        "of them, distinct counts": [timing for timing in mixed if "clients" in timing.case.measures],
-        "of them, medians": [timing for timing in mixed if "median_duration" in timing.case.measures],
-        "Distinct clients by period × each attribute": distinct,
-        "of them, the least gain": [min(distinct, key=lambda timing: timing.star / max(timing.cube, timing.sql))],
-        "By month": timed([Case(rates, ["month"])]),
-        "By job × education": timed([Case(rates, ["job", "education"])]),
-        "Distinct clients by quarter": timed([Case(["clients"], ["quarter"])]),
+        f"{count} random queries": (best(mixed), 15),
+        "The additive ones": (best(mixed, *ADDITIVE), 25),
+        "The distinct counts": (best(mixed, "clients"), None),
+        "The medians": (best(mixed, "median_duration"), None),
+        "All, when first asked": ([timing.first for timing in mixed], None),
+        "Distinct clients by period × each attribute": (best(distinct), 10),
+        "The least gain of those": ([min(best(distinct), key=lambda times: times[0] / max(times[1:]))], 10),
+        "By month": (best(timed([Case(rates, ["month"])])), None),
+        "By job × education": (best(timed([Case(rates, ["job", "education"])])), None),
+        "Distinct clients by quarter": (best(timed([Case(["clients"], ["quarter"])])), None),
     }
-    headings = ["Queries (geometric mean)", "SQL on the star", "`cube()`", "`sql()`", "× `cube()`", "× `sql()`"]
-    table = markdown_table(headings, [summary(label, timings) for label, timings in groups.items() if timings])
-    slower = [[getattr(timing, way) > timing.star * 1.1 + 0.002 for timing in mixed] for way in ("cube", "sql")]
+    headings = ["Geometric mean", "SQL on the star", "`cube()`", "`sql()`", "× `cube()`", "× `sql()`", "Target ×"]
+    table = markdown_table(headings, [summary(label, *group) for label, group in groups.items() if group[0]])
+    slower = [sum(timing.is_slower(getattr(timing, way)) for timing in mixed) for way in ("cube", "sql")]
     return (
-        f"{table}\n\nMore than 10% plus 2 ms slower than SQL on the star: "
-        f"{sum(slower[0])} through `cube()`, {sum(slower[1])} through `sql()`."
+        f"{table}\n\nMore than 10% plus 2 ms slower than SQL on the star: {slower[0]} through `cube()` and "
+        f"{slower[1]} through `sql()` (target: none)."
     )
 
 
@@ -182,9 +199,10 @@ def report_start(folder: Path, star_file: Path) -> str:
     commands = [[sys.executable, "-c", BARE_SCRIPT, star_file], [*MART, "-C", folder, "cube", "--rollup", "month"]]
     runs = [[time_process(command) for command in commands] for _ in range(7)]
     bare, ours = (typical(usages).seconds for usages in zip(*runs, strict=True))
+    ratio = record("`mart cube --rollup month`, whole process", ours, "a bare script", bare, at_most=2.5)
     return (
-        f"`mart cube --rollup month`, whole process: {ours * 1e3:.0f} ms, {ours / bare:.1f} times a script that opens "
-        f"DuckDB and reads a small table ({bare * 1e3:.0f} ms)."
+        f"`mart cube --rollup month`, whole process: {ours * 1e3:.0f} ms, {ratio:.1f} times a script that opens "
+        f"DuckDB and reads a small table ({bare * 1e3:.0f} ms; target: 2.5 times)."
     )
 
 
@@ -196,38 +214,32 @@ def report_space(opened: mart.Mart) -> str:
     rows = summarise(snapshot).rows
     cuboids, bitmaps = ([row[-1] for row in rows if ("bitmaps" in row[0]) == wanted] for wanted in (False, True))
     return (
-        f"The facts take {facts / 1e6:,.0f} MB, {len(cuboids)} cuboids {sum(cuboids) / facts:.0%} of that, "
-        f"and the bitmaps {sum(bitmaps) / facts:.0%}."
+        f"The facts take {facts / 1e6:,.0f} MB, {len(cuboids)} cuboids {sum(cuboids) / facts:.0%} of that "
+        f"(target: 25%), and the bitmaps {sum(bitmaps) / facts:.0%}."
     )
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    add = parser.add_argument
-    add("--mart", type=Path, help="a mart of generated feeds to reuse, in place of building one")
-    add("--folder", type=Path, default=Path(tempfile.gettempdir()) / "bench" / "queries", help="keeps the feeds")
-    add("--clients", type=int, default=1_000_000)
-    add("--contacts", type=int, default=10_000_000)
-    add("--queries", type=int, default=160, help="random ones")
-    add("--seed", type=int, default=1)
-    return parser.parse_args()
-
-
 def main() -> None:
-    options = parse_options()
-    options.folder.mkdir(parents=True, exist_ok=True)
+    parser = part_parser(__doc__)
+    parser.add_argument("--queries", type=int, help="how many random ones: 160, or 40 if small")
+    options = parser.parse_args()
+    folder = shared_mart(options)
+    opened = mart.open(folder)
+    [(contacts, clients)] = opened.cube().measures("contacts", "clients").rows()
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
-        folder, star_file = options.mart or Path(scratch), Path(scratch) / "plain.duckdb"
-        if not options.mart:
-            files = sample_files(options.folder, "--clients", options.clients, "--contacts", options.contacts)
-            time_process([*MART, "-C", folder, "load", *files])
-        opened = mart.open(folder)
-        [(contacts, clients)] = opened.cube().measures("contacts", "clients").rows()
+        star_file = Path(scratch) / "plain.duckdb"
         with build_plain_star(folder / "mart.duckdb", star_file) as star:
             start = report_start(folder, star_file)
-            queries = report_queries(opened, star, options.queries, options.seed)
-        print(f"{contacts:,} contacts with {clients:,} clients, warm. {machine()}.\n")
-        print(queries, report_space(opened), start, sep="\n\n")
+            count = options.queries or (160 if options.size == "large" else 40)
+            queries = report_queries(opened, star, count, options.seed)
+    print(
+        f"{contacts:,} contacts with {clients:,} clients, warm, from Python. A random query has up to one calendar "
+        "level, two attributes and two filters; 15% are distinct counts and 5% medians. The star has its facts sorted "
+        "by date with their bands worked out, and its SQL has only the joins that it needs. Each time is the best of "
+        "2 to 11 runs with the rows fetched, and every answer is compared. No result is cached, but a query that was "
+        "asked before is not compiled again.\n"
+    )
+    print(queries, report_space(opened), start, sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,9 @@
 """Time `Mart.sql` on texts that it has and has not seen, beside DuckDB alone on the same text."""
 
-import argparse
 import itertools
-import time
-from collections.abc import Callable
-from pathlib import Path
 
-from harness import machine, markdown_table
+from harness import markdown_table, part_parser, record, shared_mart
+from queries import take_turns
 
 import mart
 
@@ -23,36 +20,24 @@ QUERIES = {
 }
 
 
-def best_times(calls: list[Callable[[], object]], seconds: float = 2.0) -> list[float]:
-    """The best time of each call. They take turns, so that a busy moment falls on all."""
-    best, spent = [float("inf")] * len(calls), [0.0] * len(calls)
-    for turn, (n, call) in itertools.product(range(50), enumerate(calls)):
-        if turn < 3 or spent[n] < seconds / len(calls):
-            start = time.perf_counter()
-            call()
-            elapsed = time.perf_counter() - start
-            best[n], spent[n] = min(best[n], elapsed), spent[n] + elapsed
-    return best
-
-
-def timings(opened: mart.Mart, text: str) -> list[str]:
+def timings(opened: mart.Mart, label: str, text: str) -> list[str]:
     numbers = itertools.count()
     con = opened.store.snapshot().con
-    calls: list[Callable[[], object]] = [
+    calls = [
         lambda: con.execute(text).fetchall(),
         lambda: opened.sql(text).rows(),
         lambda: opened.sql(f"{text} -- {next(numbers)}").rows(),
     ]
-    return [f"{seconds * 1e3:,.1f}" for seconds in best_times(calls)]
+    times = take_turns(calls, 0.3, least=3)
+    record(f"sql(). {label}", times[1], "DuckDB alone", times[0])
+    return [label, *(f"{seconds * 1e3:,.1f}" for seconds in times)]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mart", type=Path, help="a mart loaded from the feeds of `mart sample`")
-    opened = mart.open(parser.parse_args().mart)
+    opened = mart.open(shared_mart(part_parser(__doc__).parse_args()))
     [(contacts,)] = opened.sql("select count(*) from contacts").rows()
-    rows = [[label, *timings(opened, text)] for label, text in QUERIES.items()]
-    print(f"{contacts:,} contacts, warm, best of 3 to 50 runs. {machine()}.\n")
+    rows = [timings(opened, label, text) for label, text in QUERIES.items()]
+    print(f"{contacts:,} contacts, warm, best of 3 to 10 runs. DuckDB alone runs the same text on the same file.\n")
     print(markdown_table(["Query, ms", "DuckDB alone", "`sql()`", "`sql()`, new text"], rows))
 
 

@@ -6,7 +6,7 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from olap.members import Member, among, key_text, members
+from olap.members import Member, among, key_text, members, plain_names
 from olap.plan import is_own_date
 from olap.query import And, Between, Filter, In, Not, Or, conditions, matcher, restricted
 from olap.request import Condition
@@ -42,6 +42,8 @@ def _resolve(snapshot: Snapshot, cube: Cube, condition: Condition) -> Filter:
             if UNKNOWN in (low.lower(), high.lower()) or (None not in ends and ends[0] > ends[1]):  # type: ignore[operator]
                 raise _backwards(level, low, high)
             parts.append(Between(level.name, *ends))
+    elif names and not ranges and _are_plain(plain_names(snapshot, cube, level), condition):
+        parts.append(In((level.name,), tuple((name,) for name in names)))
     else:
         if condition.typed and _index(snapshot, cube, level).get(condition.typed.strip()):
             names, ranges = (condition.typed,), ()
@@ -52,6 +54,11 @@ def _resolve(snapshot: Snapshot, cube: Cube, condition: Condition) -> Filter:
     if level.hierarchy.parent:
         return _subtrees(snapshot, cube, level, chosen, condition)
     return Not(chosen) if condition.negated else chosen
+
+
+def _are_plain(names: set[str], condition: Condition) -> bool:
+    is_one_name = len(condition.members) > 1 and (condition.typed or "").strip() in names
+    return names.issuperset(condition.members) and not is_one_name
 
 
 def _subtrees(snapshot: Snapshot, cube: Cube, level: Level, roots: Filter, condition: Condition) -> Filter:
@@ -110,7 +117,7 @@ def _range(snapshot: Snapshot, cube: Cube, level: Level, low: str, high: str) ->
     column = level.column
     if column.type in ("integer", "number", "decimal") and all(_is_number(end) for end in (low, high) if end):
         kind = float if column.type == "number" else Decimal  # the float 0.1 is more than the decimal
-        if low and high and kind(low) > kind(high):  # type: ignore[operator]
+        if low and high and kind(low) > kind(high):
             raise _backwards(level, low, high)
         return Between(level.name, *(kind(end) if end else None for end in (low, high)))
     known = [member for member in members(snapshot, cube, level) if member.keys[-1] not in (None, UNKNOWN)]

@@ -4,9 +4,9 @@ from typing import Any
 
 from olap.compile import GROUPING, compile_plan, distinct_sets, grouping_of
 from olap.estimates import may_be_long
-from olap.members import key_order
+from olap.members import key_ranks
 from olap.plan import plan
-from olap.query import Keys, Query
+from olap.query import Keys, Query, picker
 from olap.statements import Statement, remembered
 from warehouse.database import fetch
 from warehouse.model import UNKNOWN, Column
@@ -26,17 +26,13 @@ def run(snapshot: Snapshot, query: Query) -> dict[tuple[str, ...], Cells]:
         rows[row[width]].append(row)
     answer = {}
     for grouped in query.sets:
-        own = rows[grouping_of(levels, grouped)]
-        if grouped == levels[: len(grouped)]:
-            answer[grouped] = {row[: len(grouped)]: row[width + 1 :] for row in own}
-        else:
-            places = [levels.index(level) for level in grouped]
-            answer[grouped] = {tuple([row[place] for place in places]): row[width + 1 :] for row in own}
+        keys_of = picker(levels, grouped)
+        answer[grouped] = {keys_of(row): row[width + 1 :] for row in rows[grouping_of(levels, grouped)]}
     return answer
 
 
 def run_in_order(snapshot: Snapshot, query: Query) -> list[tuple[Any, ...]]:
-    """The keys and then the measures of a query's one grouping set, sorted as `members.key_order` would."""
+    """The keys and then the measures of a query's one grouping set, sorted as `members.key_ranks` would."""
     levels, cube = query.levels, snapshot.model.cube(query.cube)
     columns, width = [cube.levels[level].column for level in levels], len(levels)
     if may_be_long(snapshot, cube, levels):
@@ -54,7 +50,7 @@ def _order_sql(level: str, column: Column) -> str:
 
 
 def _sorted_by(rows: list[tuple[Any, ...]], place: int, column: Column) -> list[tuple[Any, ...]]:
-    ranks = {key: rank for rank, key in enumerate(sorted({row[place] for row in rows}, key=key_order(column)))}
+    ranks = key_ranks([row[place] for row in rows], column.members)
     return sorted(rows, key=lambda row: ranks[row[place]])
 
 

@@ -1,5 +1,6 @@
 """Estimates of a query's size, which choose between ways of working out the same answer on DuckDB."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import prod
 from typing import Any, NamedTuple
@@ -57,7 +58,8 @@ def highest_if_dense(snapshot: Snapshot, fact: Fact, counted: str, query: Query)
 
 def outgrows_memory(snapshot: Snapshot, fact: Fact, query: Query) -> bool:
     """Whether the values that a percentile is taken from might. Estimates of what a filter keeps are no bound."""
-    needed = snapshot.fact_rows(fact.name) * len(query.sets) * _SORTED_BYTES
+    parts = Counter(keys for part in query.parts for keys in part.members)
+    needed = snapshot.fact_rows(fact.name) * len(query.sets) * max(parts.values(), default=1) * _SORTED_BYTES
     return snapshot.engine == "duckdb" and needed > memory(snapshot)
 
 
@@ -65,7 +67,7 @@ def counts_values(snapshot: Snapshot, fact: Fact, percentile: Measure, query: Qu
     """Whether to count each value rather than keep them all, which DuckDB cannot spill."""
     if snapshot.engine != "duckdb":
         return False
-    if query.parts or outgrows_memory(snapshot, fact, query):
+    if outgrows_memory(snapshot, fact, query):
         return True
     size = _size(snapshot, fact, query)
     if size is None:
@@ -73,7 +75,7 @@ def counts_values(snapshot: Snapshot, fact: Fact, percentile: Measure, query: Qu
     sample = f"{star.flat_rows(fact, columns_used(fact, [percentile]))} LIMIT {_SAMPLE_ROWS}"
     sql = f"SELECT count(DISTINCT ({percentile.of})) FROM ({sample})"
     values: int = snapshot.cached(("values", fact.name, percentile.of), lambda: scalar(snapshot.con, sql))
-    return values < _SAMPLE_ROWS / 4 and size.groups * values * _REPEATS <= size.rows
+    return values < _SAMPLE_ROWS / 4 and (bool(query.parts) or size.groups * values * _REPEATS <= size.rows)
 
 
 def _size(snapshot: Snapshot, fact: Fact, query: Query) -> Size | None:

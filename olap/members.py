@@ -1,9 +1,10 @@
 """The members of a level, in their order."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import count
 from typing import Any, NamedTuple
 
 from olap.inventory import inventory
@@ -47,10 +48,18 @@ def is_skipped(level: Level, keys: Keys) -> bool:
     return level.hierarchy.ragged and (keys[-1] in (None, UNKNOWN) or keys[-2:-1] == keys[-1:])
 
 
-def key_order(column: Column) -> Callable[[Any], tuple[Any, ...]]:
-    """A sort key for a level's own keys: listed members first, unknown last."""
-    ranks = {member: rank for rank, member in enumerate(column.members)}
-    return lambda key: (len(ranks) + 1, 0) if key is None or key == UNKNOWN else (ranks.get(key, len(ranks)), key)
+def key_ranks(keys: Iterable[Any], listed: Sequence[str] = ()) -> dict[Any, int]:
+    """The order of a level's own keys: the listed members first, unknown last.
+
+    >>> list(key_ranks(["unknown", "x", "tue", "a", "mon"], ["mon", "tue", "wed"]))
+    ['mon', 'tue', 'a', 'x', 'unknown']
+    """
+    rest = set(keys)
+    first, last = (
+        [key for key in own if key in rest] for own in ([k for k in listed if k != UNKNOWN], [UNKNOWN, None])
+    )
+    rest.difference_update(first, last)
+    return dict(zip([*first, *sorted(rest), *last], count()))
 
 
 def members(snapshot: Snapshot, cube: Cube, level: Level) -> list[Member]:
@@ -58,6 +67,15 @@ def members(snapshot: Snapshot, cube: Cube, level: Level) -> list[Member]:
     read = _read_tree if level.hierarchy.parent else _read_level
     return snapshot.cached(
         ("members", cube.name, level.hierarchy.name, level.name), lambda: read(snapshot, cube, level)
+    )
+
+
+def plain_names(snapshot: Snapshot, cube: Cube, level: Level) -> set[str]:
+    """The names that are their members' whole keys, far sooner than `members` if there are very many."""
+    if level.column.sql_type != "VARCHAR" or level.column.label or len(level.lineage) > 1 or level.hierarchy.parent:
+        return set()
+    return snapshot.cached(
+        ("names", cube.name, level.name), lambda: {key for (key,) in _member_rows(snapshot, cube, level, [])}
     )
 
 
@@ -69,11 +87,11 @@ def _read_level(snapshot: Snapshot, cube: Cube, level: Level) -> list[Member]:
         found = {(name,): (None,) * len(described) for name in column.members} | found
     parents = members(snapshot, cube, cube.levels_of(level.hierarchy)[depth - 2]) if depth > 1 else []
     parent_ranks = {parent.keys: rank for rank, parent in enumerate(parents)}
-    order = key_order(column)
+    by_key = key_ranks((keys[-1] for keys in found), column.members)
+    by_column = key_ranks(values[0] for values in found.values()) if column.order else {}
 
-    def place(keys: Keys) -> tuple[Any, ...]:
-        by_column = key_order(Column(""))(found[keys][0]) if column.order else ()
-        return parent_ranks.get(keys[:-1], 0), by_column, order(keys[-1])
+    def place(keys: Keys) -> tuple[int, int, int]:
+        return parent_ranks.get(keys[:-1], 0), by_column[found[keys][0]] if by_column else 0, by_key[keys[-1]]
 
     return [_member(column, keys, dict(zip(described, found[keys], strict=True))) for keys in sorted(found, key=place)]
 

@@ -1,6 +1,6 @@
 """The one query value behind the command line, Python, SQL, MDX and HTTP."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -66,6 +66,18 @@ class Query:
     @property
     def levels(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(level for levels in self.sets for level in levels))
+
+
+def picker(levels: Sequence[str], wanted: Sequence[str]) -> Callable[[Keys], Keys]:
+    """From keys at some levels to those at the wanted ones.
+
+    >>> picker(["year", "job"], ["job"])((2009, "student"))
+    ('student',)
+    """
+    places = [levels.index(level) for level in wanted]
+    return (
+        itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
+    )
 
 
 def conditions(filter: Filter) -> Iterator[In | Between]:

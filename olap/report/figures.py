@@ -14,8 +14,6 @@ from olap.report.layout import Grouping, Layout
 from warehouse.database import fetch
 from warehouse.model import Measure
 
-Values = dict[Keys, Any]
-
 _SQL_TYPES = {int: "HUGEINT", float: "DOUBLE", bool: "BOOLEAN", date: "DATE", datetime: "TIMESTAMP"}
 
 
@@ -40,13 +38,13 @@ class Figures:
         cells, place = self.cells(grouping), self.query.measures.index(measure.name)
         return [found[place] if found else self.empty(measure) for found in map(cells.get, rows)]
 
-    def under(self, filter: Filter, measure: Measure, grouping: Grouping) -> Values:
+    def under(self, filter: Filter, measure: Measure, grouping: Grouping) -> Cells:
         """A measure's values under another filter."""
         key = (filter, measure.name, grouping)
         if key not in self._refiltered:
             query = self.layout.query((measure.name,), (grouping,), filter)
             self._refiltered[key] = run(self.layout.snapshot, query)[grouping]
-        return {keys: value for keys, (value,) in self._refiltered[key].items()}
+        return self._refiltered[key]
 
     def empty(self, measure: Measure) -> Any:
         """The value over no facts."""

@@ -1,9 +1,10 @@
 """How the keys of some levels are ordered, and shown in a report."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from olap.members import Member, key_order, key_text, members
+from olap.members import Member, key_ranks, key_text, members
 from olap.query import Keys
 from olap.report.layout import Layout
 from warehouse.model import UNKNOWN, Level
@@ -40,15 +41,16 @@ class Heading:
         found = self._find(keys)
         return found[1] if found else None
 
-    def ranks(self, rows: Sequence[Keys]) -> list[Any]:
-        """Sort keys that put members in their order, then unknown, then the other members, then the subtotal."""
+    def ranks(self, rows: Sequence[Keys]) -> list[int]:
+        """Numbers that put members in their order, then unknown, then the other members, then the subtotal."""
         keys = self._keys(rows)
-        ordered = [*sorted(set(keys) - {OTHER, _ABSENT}, key=key_order(self.level.column)), OTHER, _ABSENT]
-        ranks = list(map({key: rank for rank, key in enumerate(ordered)}.__getitem__, keys))
+        by_key = key_ranks(set(keys) - {OTHER, _ABSENT}, self.level.column.members)
+        by_key |= {OTHER: len(by_key), _ABSENT: len(by_key) + 1}
+        ranks = list(map(by_key.__getitem__, keys))
         if not (self.level.column.order or self.level.hierarchy.parent):
             return ranks
         found = (None if key in (None, UNKNOWN) else self._find(row) for key, row in zip(keys, rows, strict=True))
-        return [(0, member[0]) if member else (1, rank) for member, rank in zip(found, ranks, strict=True)]
+        return [member[0] - sys.maxsize if member else rank for member, rank in zip(found, ranks, strict=True)]
 
     def name(self, keys: Keys) -> str:
         member = self.member(keys)
@@ -87,8 +89,15 @@ def headings(layout: Layout, levels: Sequence[Level]) -> list[Heading]:
 def in_order(own: Sequence[Heading], rows: Iterable[Keys]) -> list[Keys]:
     """Members in their order, and each subtotal after its rows."""
     rows = list(rows)
-    ranks = list(zip(*(heading.ranks(rows) for heading in own), strict=True))
-    return [rows[n] for n in sorted(range(len(rows)), key=ranks.__getitem__)] if own else rows
+    return sorted_by(rows, [heading.ranks(rows) for heading in own])
+
+
+def sorted_by(rows: list[Keys], ranks: Sequence[list[int]]) -> list[Keys]:
+    """By the first of some lists that have a number for each row, then by the second. Tuples would be far slower."""
+    order = list(range(len(rows)))
+    for own in reversed(ranks):
+        order.sort(key=own.__getitem__)
+    return [rows[n] for n in order]
 
 
 def short_names(own: Sequence[Heading], chosen: Sequence[Keys]) -> list[str]:

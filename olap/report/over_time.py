@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby
 from math import isclose
 from typing import Any
 
 from olap.members import Member, among, members
 from olap.plan import base_measures
-from olap.query import And, Between, Filter, In, Keys, Not, Or, conjuncts, filtered_levels, matcher
+from olap.query import And, Between, Filter, In, Keys, Not, Or, conjuncts, filtered_levels, matcher, picker
 from olap.report.figures import Figures
 from olap.report.headings import OTHER
 from olap.report.layout import Grouping, Layout
@@ -31,7 +32,7 @@ def over_time(figures: Figures, output: Output, grouping: Grouping, rows: Sequen
     by_year = len(level.lineage) == 1 and level.field.source != "week" and output.function != "ytd"
     history = _History(figures, output.measure, grouping, level, yearly=last_year or by_year)
     current = figures.values(output.measure, grouping, rows)
-    places = [history.place(keys) for keys in rows]
+    places = history.places(rows)
     dated = [place for place in places if place]
     if output.function == "ytd":
         found = history.year_to_date(dated)
@@ -151,15 +152,19 @@ class _History:
                 cutting.append((own, part))
         return tuple(kept), cutting
 
-    def place(self, keys: Keys) -> Place | None:
-        named = dict(zip(self.grouping, keys, strict=True))
-        number = None if OTHER in keys else self.line.number(self._period(named))
-        if number is None:
-            return None
-        others = tuple(named[name] for name in self.others)
-        if number in self.whole.get(others, {}) and keys not in self.figures.cells(self.grouping):
-            return None  # a pivot's cell in a period that the filter leaves out
-        return others, number
+    def places(self, rows: Sequence[Keys]) -> list[Place | None]:
+        times = [name for name in self.grouping if name not in self.others]
+        time_of, others_of = picker(self.grouping, times), picker(self.grouping, self.others)
+        number_of = cache(lambda keys: self.line.number(self._period(dict(zip(times, keys, strict=True)))))
+        cells = self.figures.cells(self.grouping)
+
+        def place(keys: Keys) -> Place | None:
+            others, number = others_of(keys), None if OTHER in keys else number_of(time_of(keys))
+            # A pivot has cells in periods that the filter leaves out.
+            is_left_out = keys not in cells and number in self.whole.get(others, ())
+            return None if number is None or is_left_out else (others, number)
+
+        return list(map(place, rows))
 
     def is_cut(self, place: Place, value: Any) -> bool:
         """Whether the request's filter changes the value of this period."""

@@ -10,7 +10,7 @@ from typing import Any
 from olap.compile import filtered_rows, level_sql
 from olap.engine import run
 from olap.plan import base_measures, plan
-from olap.query import PART, And, Filter, In, Keys, Query, filtered_levels
+from olap.query import PART, And, Filter, In, Keys, Query, filtered_levels, picker
 from olap.report.figures import Figures
 from olap.report.layout import Grouping
 from olap.report.periods import Timeline
@@ -42,10 +42,10 @@ class Pool:
     def series(self, measure: Measure) -> Series:
         path = self.line.level.path
         grouping = tuple(dict.fromkeys((*self.others, *path)))
-        places = [grouping.index(name) for name in path]
+        period_of, number_of = picker(grouping, path), cache(self.line.number)
         series: Series = defaultdict(dict)
-        for keys, value in self.figures.under(self.filter, measure, grouping).items():
-            if (number := self.line.number(tuple(keys[place] for place in places))) is not None:
+        for keys, (value,) in self.figures.under(self.filter, measure, grouping).items():
+            if (number := number_of(period_of(keys))) is not None:
                 series[keys[: len(self.others)]][number] = value
         return series
 

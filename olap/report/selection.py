@@ -5,13 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
+from itertools import count
 from typing import Any, NamedTuple
 
 from olap.engine import run
 from olap.query import And, Filter, In, Keys, Not, Or
 from olap.report.derived import column_values, require_numbers
 from olap.report.figures import Figures
-from olap.report.headings import OTHER, Heading, in_order
+from olap.report.headings import OTHER, Heading, sorted_by
 from olap.report.outputs import Output
 from warehouse.errors import QueryError
 from warehouse.model import UNKNOWN
@@ -80,7 +81,7 @@ def passing(
     return [keys for keys in rows if keys in wanted or (keys == () and layout.is_subtotal(keys))]
 
 
-def top_rows(figures: Figures, rows: list[Keys], order: Order, count: int, every_row: list[Keys]) -> list[Keys]:
+def top_rows(figures: Figures, rows: list[Keys], order: Order, most: int, every_row: list[Keys]) -> list[Keys]:
     """The first rows of each group, and one for the facts of all its others. `every_row` is before thresholds."""
     layout = figures.layout
     if not layout.rows:
@@ -96,7 +97,7 @@ def top_rows(figures: Figures, rows: list[Keys], order: Order, count: int, every
     top = []
     for keys in _sorted(figures, [keys for keys in rows if not layout.is_subtotal(keys)], [order]):
         taken[keys[:shared]] += 1
-        if taken[keys[:shared]] <= count:
+        if taken[keys[:shared]] <= most:
             top.append(keys)
     kept = set(top)
     rest = [keys for keys in every_row if keys not in kept and not layout.is_subtotal(keys) and keys[:shared] in taken]
@@ -113,8 +114,8 @@ def top_rows(figures: Figures, rows: list[Keys], order: Order, count: int, every
     return [*(keys for keys in rows if keys in kept or layout.is_subtotal(keys)), *others_rows]
 
 
-def arranged(figures: Figures, rows: list[Keys], headings: Sequence[Heading], orders: Sequence[Order]) -> list[Keys]:
-    """Sorted within each subtotal or group of top members, which stay together."""
+def arranged(figures: Figures, rows: list[Keys], orders: Sequence[Order]) -> list[Keys]:
+    """From their members' order, sorted within each subtotal or group of top members, which stay together."""
     layout = figures.layout
     if layout.request.rollup:
         stages = [depth for depth in reversed(layout.depths) if depth]
@@ -124,19 +125,19 @@ def arranged(figures: Figures, rows: list[Keys], headings: Sequence[Heading], or
     ranks = []
     for depth in stages:
         usable = [order for order in orders if depth in layout.depths or isinstance(order[0], LevelOrder)]
-        heads = {keys[:depth] for keys in rows if len(keys) >= depth or not layout.is_subtotal(keys)}
-        members = _sorted(figures, in_order(headings, (keys for keys in heads if OTHER not in keys)), usable)
-        ranks.append((depth, {keys: rank for rank, keys in enumerate(members)}))
-    last = len(rows)
-    return sorted(rows, key=lambda keys: [rank.get(keys[:d], last + (OTHER not in keys)) for d, rank in ranks])
+        heads = dict.fromkeys(keys[:depth] for keys in rows if len(keys) >= depth or not layout.is_subtotal(keys))
+        rank = dict(zip(_sorted(figures, [keys for keys in heads if OTHER not in keys], usable), count()))
+        ranks.append([rank.get(keys[:depth], len(rows) + (OTHER not in keys)) for keys in rows])
+    return sorted_by(rows, ranks)
 
 
 def _sorted(figures: Figures, rows: list[Keys], orders: Sequence[Order]) -> list[Keys]:
     """Ties keep their order, and empty cells go last."""
     for column, descending in reversed(orders):
-        values = dict(zip(rows, column.values(figures, rows), strict=True))
-        filled = sorted((keys for keys in rows if values[keys] is not None), key=values.__getitem__, reverse=descending)
-        rows = filled + [keys for keys in rows if values[keys] is None]
+        values = column.values(figures, rows)
+        filled = [n for n, value in enumerate(values) if value is not None]
+        filled.sort(key=values.__getitem__, reverse=descending)
+        rows = [rows[n] for n in filled] + [keys for keys, value in zip(rows, values, strict=True) if value is None]
     return rows
 
 

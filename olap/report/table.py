@@ -157,7 +157,7 @@ class Report:
             rows = selection.top_rows(figures, rows, by_value, request.top, every_row)
             orders = orders if by_value in orders else [*orders, by_value]
         if orders:
-            rows = selection.arranged(figures, rows, own, orders)
+            rows = selection.arranged(figures, rows, orders)
         if request.limit is not None and len(rows) > request.limit:
             figures.notes.append(f"These are the first {request.limit:,} of {len(rows):,} rows.")
         return rows[: request.limit]
