@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from mart.mdx import MdxResult
 from mart.output.files import save, text_pieces
-from mart.web.grids import grid, page_body
+from mart.web.grids import PAGE_ROWS, grid, page_body, paged
 from mart.web.guard import Scope
 from olap import report
 from olap.request import Request
@@ -32,9 +32,14 @@ def sql(scope: Scope, text: str, format: str) -> Answer:
 
 
 def mdx(scope: Scope, text: str, format: str) -> Answer:
-    result = MdxResult(scope.store, text)
-    table = scope.bounded(result.table)
-    return result.to_json().encode() if format == "json" else written(table, format), table.notes
+    result = _mdx_result(scope, text)
+    return result.to_json().encode() if format == "json" else written(result.table, format), ()
+
+
+def _mdx_result(scope: Scope, text: str) -> MdxResult:
+    result = MdxResult(scope.store, text, most_facts=scope.settings.rows)
+    scope.require_rows(len(result))
+    return result
 
 
 def sql_page(scope: Scope, text: str, offset: int) -> bytes:
@@ -47,8 +52,8 @@ def sql_page(scope: Scope, text: str, offset: int) -> bytes:
 
 def mdx_page(scope: Scope, text: str, offset: int) -> bytes:
     start = time.perf_counter()
-    result = MdxResult(scope.store, text)
-    page = grid(scope.bounded(result.formatted()), offset)
+    result = _mdx_result(scope, text)
+    page = paged(len(result), offset, lambda first: result.formatted(slice(first, first + PAGE_ROWS)))
     return page_body(scope.snapshot, {"grid": page, "ms": milliseconds_since(start)})
 
 

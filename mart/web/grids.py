@@ -1,27 +1,39 @@
 """A page of a table as the explorer draws it: raw values for charts, and text for people."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from mart.output.display import shown_columns
 from mart.output.values import is_number, json_text, native
 from warehouse.database import fetch
+from warehouse.errors import QueryError
 from warehouse.model.cubes import title
 from warehouse.snapshot import Snapshot
 from warehouse.table import Table
 
 PAGE_ROWS = 200
+_MOST_COLUMNS = 5_000
 _INITIALS = re.compile(r"\b(Auc|Utc|Id)\b")
 
 Json = dict[str, Any]
 
 
 def grid(table: Table, offset: int = 0, size: int = PAGE_ROWS) -> Json:
-    total = len(table.rows)
+    return paged(len(table.rows), offset, lambda first: replace(table, rows=table.rows[first : first + size]), size)
+
+
+def paged(total: int, offset: int, read: Callable[[int], Table], size: int = PAGE_ROWS) -> Json:
+    """The page at an offset, or else the last. `read` gives the rows of the page that starts at a place."""
     offset = min(offset, max(total - 1, 0) // size * size)
-    page = replace(table, rows=table.rows[offset : offset + size])
-    places = [place for place, column in enumerate(table.columns) if column.role != "subtotal"]
+    page = read(offset)
+    if len(page.columns) > _MOST_COLUMNS:
+        raise QueryError(
+            f"The result has {len(page.columns):,} columns, and a page shows up to {_MOST_COLUMNS:,}. "
+            "Put the larger level on the rows."
+        )
+    places = [place for place, column in enumerate(page.columns) if column.role != "subtotal"]
     shown = shown_columns(page)
     columns = [
         {
@@ -32,7 +44,7 @@ def grid(table: Table, offset: int = 0, size: int = PAGE_ROWS) -> Json:
             "numeric": cells.numeric,
             "percent": "%" in (column.format or "") or column.format == "Percent",
         }
-        for column, cells in zip((table.columns[place] for place in places), shown, strict=True)
+        for column, cells in zip((page.columns[place] for place in places), shown, strict=True)
     ]
     return {
         "columns": columns,
@@ -41,7 +53,7 @@ def grid(table: Table, offset: int = 0, size: int = PAGE_ROWS) -> Json:
         "offset": offset,
         "size": size,
         "total": total,
-        "notes": table.notes,
+        "notes": page.notes,
     }
 
 

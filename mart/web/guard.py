@@ -65,12 +65,15 @@ class Scope:
         return self.bounded(Table(columns, con.fetchmany(self.settings.rows + 1)))
 
     def bounded(self, table: Table) -> Table:
-        if len(table.rows) > self.settings.rows:
+        self.require_rows(len(table.rows))
+        return table
+
+    def require_rows(self, count: int) -> None:
+        if count > self.settings.rows:
             raise QueryError(
                 f"The result has more than {self.settings.rows:,} rows, which is the limit. "
                 "Narrow the query, or raise `rows` under [serve] in mart.toml."
             )
-        return table
 
 
 def lock(con: Connection, settings: ServeSettings) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from mart.mining import tables
 from mart.nightly import recent_runs
 from mart.web.answers import Answer, written
-from mart.web.grids import Json, grid, page_body
+from mart.web.grids import PAGE_ROWS, Json, grid, page_body, paged
 from mart.web.guard import Scope
 from mining.propensity.setup import read_setup
 from olap import report
@@ -41,13 +41,11 @@ def loads(scope: Scope, file: int | None, offset: int) -> bytes:
 
 def _rejected(scope: Scope, file: int | None, offset: int) -> Json:
     rows = "rejected_rows" if file is None else f"rejected_rows WHERE file_id = {file}"
-    page = scope.read(f"""
+    total = scalar(scope.snapshot.con, f"SELECT count(*) FROM {rows}")
+    sql = f"""
         SELECT parse_filename(file) AS file, line, "column", value, reason
-        FROM {rows} ORDER BY file_id DESC, line, "column" LIMIT {_RECENT} OFFSET {offset}""")
-    return grid(page, size=_RECENT) | {
-        "offset": offset,
-        "total": scalar(scope.snapshot.con, f"SELECT count(*) FROM {rows}"),
-    }
+        FROM {rows} ORDER BY file_id DESC, line, "column" LIMIT {PAGE_ROWS}"""
+    return paged(total, offset, lambda first: scope.read(f"{sql} OFFSET {first}"))
 
 
 def models(scope: Scope) -> bytes:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mart.web.answers import milliseconds_since
-from mart.web.grids import PAGE_ROWS, Json, grid, page_body
+from mart.web.grids import PAGE_ROWS, Json, grid, page_body, paged
 from mart.web.guard import Scope
 from olap import report
 from olap.members import key_text
@@ -46,12 +46,11 @@ def _facts(scope: Scope, request: Request, offset: int) -> Json:
     con = scope.snapshot.con
     sql, notes = report.drill_through(scope.snapshot, request)
     total = scalar(con, f"SELECT count(*) FROM ({sql})")
-    offset = min(offset, max(total - 1, 0) // PAGE_ROWS * PAGE_ROWS)
     # Pages only fit together in a fixed order, which the leading columns give: they are the keys.
     leading = tuple(name for name, *_ in fetch(con, f"DESCRIBE {sql}")[:_TIE_BREAKERS])
     ordered, _ = report.drill_through(scope.snapshot, replace(request, sort=(*request.sort, *leading), limit=None))
-    page = scope.read(f"{ordered} LIMIT {min(PAGE_ROWS, total - offset)} OFFSET {offset}")
-    return {"grid": grid(page) | {"offset": offset, "total": total, "notes": notes}}
+    page = paged(total, offset, lambda n: scope.read(f"{ordered} LIMIT {min(PAGE_ROWS, total - n)} OFFSET {n}"))
+    return {"grid": page | {"notes": notes}}
 
 
 def _cells(snapshot: Snapshot, request: Request, offset: int) -> Json:

@@ -1,5 +1,6 @@
 """A process that runs one job at a time. Jobs come pickled on standard input, and answers leave the same way."""
 
+import gc
 import logging
 import os
 import pickle
@@ -23,6 +24,8 @@ from warehouse.snapshot import Snapshot
 
 LENGTH = struct.Struct("<Q")
 _ORPHAN_SECONDS = 10
+_OBJECTS_A_COLLECTION = 100_000
+"""At Python's 700, looking for garbage among a long result's rows takes as long as making them."""
 
 
 class Failure(MartError):
@@ -86,6 +89,7 @@ def main() -> None:
     os.dup2(2, 1)
     for module in ("mart.web.views", "mart.web.mysql.statements"):
         import_module(module)
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     folder, settings = _receive(sys.stdin.buffer) or sys.exit()
     reader = _Reader(folder, settings)
     while order := _receive(sys.stdin.buffer):

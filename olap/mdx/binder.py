@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from olap.mdx import expressions
-from olap.mdx.context import Context, Lazy
+from olap.mdx.context import Context, Lazy, applied
 from olap.mdx.expressions import OMITTED, SCALARS, UNTRACKED, Expr, Slots, constant, current_cell, distance, slots_of
 from olap.mdx.functions import FUNCTIONS, Function, Parameter
 from olap.mdx.functions.table import FLAGS, unknown_function
@@ -111,11 +111,10 @@ class Binder:
             keys = {name: f"[Measures].&{bracketed(part.name)}" for name, part in self.space.measures.items()}
             inner = self.bind_text(re.sub(r"\w+", lambda word: keys.get(word[0].lower(), word[0]), text), "value")
 
-            def finite(ctx: Context) -> Any:
-                value = inner.run(ctx)
+            def finite(value: Any) -> Any:
                 return value if value is not None and math.isfinite(value) else None
 
-            self._model_formulas[member] = Calculation(replace(inner, run=finite))
+            self._model_formulas[member] = Calculation(replace(inner, run=applied(finite, inner.run)))
         return self._model_formulas[member]
 
     def _define(self, member: Member, definition: Definition) -> None:
@@ -256,21 +255,22 @@ def _breaks_hierarchy(args: Sequence[Expr]) -> bool:
 def _runner(function: Function, parameters: Sequence[Parameter], args: Sequence[Expr]) -> Lazy:
     body = function.body
     getters = [
-        constant(arg.run).run if parameter.timing != "once" and arg.kind != "omitted" else arg.run
+        _given(arg.run) if parameter.timing != "once" and arg.kind != "omitted" else arg.run
         for parameter, arg in zip(parameters, args, strict=True)
     ]
     if function.takes_context:
         return lambda ctx: body(ctx, *[get(ctx) for get in getters])
-    if len(getters) == 2:
-        first, second = getters
-        return lambda ctx: body(first(ctx), second(ctx))
-    return lambda ctx: body(*[get(ctx) for get in getters])
+    return applied(body, *getters)
+
+
+def _given(expression: Lazy) -> Lazy:
+    return lambda _: expression
 
 
 def _counting(run: Lazy) -> Lazy:
     def counted(ctx: Context) -> Any:
         tuples = run(ctx)
-        ctx.run.spend(len(tuples) // _TUPLES_A_STEP)
+        ctx.run.budget.spend(len(tuples) // _TUPLES_A_STEP)
         return tuples
 
     return counted

@@ -1,24 +1,28 @@
 """Where an expression is evaluated: a current member for each hierarchy, and the cell that they give."""
 
 import math
+from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from olap.mdx import limits
-from olap.mdx.cells import Cells, facts_of
-from olap.mdx.schema import Calculation, Group, Hierarchy, Member, Set, Tuple
+from olap.mdx.cells import Cells
+from olap.mdx.schema import Group, Hierarchy, Member, Set, Tuple
 from warehouse.errors import QueryError
 
 if TYPE_CHECKING:
     from olap.mdx.binder import Binder
+    from olap.mdx.expressions import Expr
 
 T = TypeVar("T")
 Lazy = Callable[["Context"], Any]
 Formatter = Callable[[float | None, str | None], str]
 
 _STACKED_MEMBERS = 10
+_STACKED_COLUMNS = 4
 _WORTH_COLUMNS = 20
+_KEPT_INDEXES = 1000
 _UNKNOWN = object()
 
 
@@ -46,13 +50,12 @@ class Context:
     def over(self, tuples: Set, expression: Lazy) -> list[Any]:
         """The expression's value at each tuple."""
         run = self.run
-        run.spend(len(tuples))
-        if isinstance(expression, FixedCell):
-            found = self.values_at(tuples, expression.members)
-            return list(map(expression.check, found)) if expression.check else found
+        run.budget.spend(len(tuples))
+        if isinstance(expression, Columnar):
+            return expression.column(self, tuples)
         values, outer = [], run.positions.get(id(tuples))
         try:
-            for position, members in enumerate(tuples):
+            for position, members in enumerate(run.budget.paced(tuples)):
                 run.positions[id(tuples)] = position
                 values.append(expression(self.at(members)))
         finally:
@@ -78,19 +81,25 @@ class Context:
         return self.at(members).value()
 
     def values_at(self, tuples: Set, then: Tuple = ()) -> list[Any]:
-        """The cell at each tuple, moved on to the members of `then`. Stored cells are looked up together."""
+        """The cell at each tuple, moved on to the members of `then`. Where it can, it finds them together."""
         run, base = self.run, self.at(then)
         if len(tuples) >= _WORTH_COLUMNS and len(self.members) > 1:
             fixed = {member.slot for member in then}
             varying = {column[0].slot: column for column in zip(*tuples, strict=True) if column[0].slot not in fixed}
-            block = [set(varying.get(member.slot, (member,))) for member in base.members]
-            is_stored = not run.calculates or not any(
-                member.calculation or run.formulas.get(member) for members in block for member in members
-            )
-            if is_stored and len(block[0]) == 1:
-                columns = [varying.get(member.slot) or (member,) * len(tuples) for member in base.members[1:]]
-                return run.cells.values(block[0].pop(), columns, block[1:])
-        return [self.at(members + then).value() for members in tuples]
+            [measure, *others], *block = (set(varying.get(member.slot, (member,))) for member in base.members)
+            if not others and not (run.calculates and any(m.calculation for members in block for m in members)):
+                if not (measure.calculation or run.formulas.get(measure)):
+                    columns = [varying.get(member.slot) or (member,) * len(tuples) for member in base.members[1:]]
+                    return run.cells.values(measure, columns, block)
+                formula = run.formula_of(measure).run
+                varying[0] = run.defaults[:1] * len(tuples)
+                if isinstance(formula, Columnar) and run.columns_deep < _STACKED_COLUMNS:
+                    run.columns_deep += 1
+                    try:
+                        return base.over(list(zip(*varying.values(), strict=True)), formula)
+                    finally:
+                        run.columns_deep -= 1
+        return [self.at(members + then).value() for members in run.budget.paced(tuples)]
 
     def first_calculated(self) -> Member | None:
         """The member whose formula gives the cell: the highest solve order, then the earliest hierarchy."""
@@ -104,16 +113,51 @@ class Context:
         return first
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, slots=True)
 class FixedCell:
-    """An expression that is just a cell, which `Context.over` can read for a whole set at once."""
+    """An expression that is just a cell."""
 
     members: Tuple = ()
-    check: Callable[[Any], Any] | None = None
 
     def __call__(self, ctx: Context) -> Any:
-        value = ctx.at(self.members).value()
-        return self.check(value) if self.check else value
+        return ctx.at(self.members).value()
+
+    def column(self, ctx: Context, tuples: Set) -> list[Any]:
+        return ctx.values_at(tuples, self.members)
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Applied:
+    """A function of nothing but such cells and constants."""
+
+    body: Callable[..., Any]
+    args: tuple["Columnar", ...] = ()
+
+    def __call__(self, ctx: Context) -> Any:
+        return self.body(*[arg(ctx) for arg in self.args])
+
+    def column(self, ctx: Context, tuples: Set) -> list[Any]:
+        if not self.args:
+            return [self.body()] * len(tuples)
+        return list(map(self.body, *[arg.column(ctx, tuples) for arg in self.args]))
+
+
+Columnar = FixedCell | Applied
+"""The expressions that can be worked out for a whole set at once."""
+
+
+def applied(body: Callable[..., Any], *args: Lazy) -> Lazy:
+    """A function of the arguments' values."""
+    columnar = tuple(arg for arg in args if isinstance(arg, Columnar))
+    if len(columnar) == len(args):
+        return Applied(body, columnar)
+    if len(args) == 1:
+        [only] = args
+        return lambda ctx: body(only(ctx))
+    if len(args) == 2:
+        first, second = args
+        return lambda ctx: body(first(ctx), second(ctx))
+    return lambda ctx: body(*[arg(ctx) for arg in args])
 
 
 class _TooDeep(Exception):
@@ -129,7 +173,7 @@ class Evaluation:
         self.cells = Cells(self.space)
         self.cells.expected = binder.names.measures_named
         self.formulas = {
-            member: len(facts_of(self.space, member)) > 1
+            member: len(self.space.facts_of(member)) > 1
             for member in self.space.measures.values()
             if member.measure and member.measure.function == "formula"
         }
@@ -143,32 +187,33 @@ class Evaluation:
         self.positions: dict[int, int] = {}
         """How far each set that is being iterated has got, by its id."""
         self.aliases: dict[str, Set] = {}
+        self.budget = limits.Budget()
+        self.columns_deep = 0
+        """How many calculated measures are being worked out for a whole set."""
         self._final: dict[Hashable, Any] = {}
         self._tentative: dict[Hashable, Any] = {}
+        self._indexes: OrderedDict[Hashable, Any] = OrderedDict()
         self._groups: dict[frozenset[Tuple], Tuple] = {}
-        self._depth = self._steps = self._batches = 0
+        self._alone: dict[frozenset[Member], Member] = {}
+        self._depth = self._batches = 0
 
     def settle(self, compute: Callable[[], T]) -> T:
         """Repeat a computation until every cell that it read was at hand."""
         while True:
-            steps = self._steps
+            steps = self.budget.steps
             try:
                 result = compute()
                 if not self.cells.pending:
                     return result
             except QueryError:
                 # A cell that only seemed empty may be to blame.
-                if not self.cells.pending or self._steps > limits.MOST_STEPS:
+                if not self.cells.pending or self.budget.is_spent:
                     raise
             self._batches += 1
             limits.require_size(self._batches, limits.MOST_BATCHES, "batches of cells, each depending on the last")
             self.cells.load()
             self._tentative.clear()
-            self._steps = steps
-
-    def spend(self, steps: int) -> None:
-        self._steps += steps
-        limits.require_size(self._steps, limits.MOST_STEPS, "or more evaluations")
+            self.budget.steps = steps
 
     def remembered(self, key: Hashable, compute: Lazy, context: Context) -> Any:
         value = self._final.get(key, _UNKNOWN)
@@ -178,6 +223,18 @@ class Evaluation:
                 value = compute(context)
                 (self._tentative if self.cells.pending else self._final)[key] = value
         return value
+
+    def index(self, tuples: Set, make: Callable[[Set], T]) -> T:
+        """Something made from a set, which is kept for as long as formulas keep giving that very set."""
+        kept = self._indexes.pop((make, id(tuples)), None)
+        if kept is None:
+            self.budget.spend(len(tuples))
+            kept = make(tuples), tuples  # holding the set, so that its id is not reused
+        self._indexes[make, id(tuples)] = kept
+        if len(self._indexes) > _KEPT_INDEXES:
+            self._indexes.popitem(last=False)
+        found: T = kept[0]
+        return found
 
     def as_one(self, tuples: Set) -> Tuple:
         """Members that stand for all the tuples. Hierarchies that vary independently get groups of their own."""
@@ -195,14 +252,20 @@ class Evaluation:
             shared = None
             if math.prod(map(len, columns)) > len(key):
                 shared = Group([tuple(member for member in members if member.slot in slots) for members in tuples])
-            self._groups[key] = tuple(
-                Member(column[0].level, "(set)", group=shared or Group(list(zip(column)))) if column[1:] else column[0]
-                for column in columns
-            )
+            self._groups[key] = tuple(self._standing_for(column, shared) for column in columns)
         return self._groups[key]
 
-    def calculation_of(self, member: Member) -> Calculation:
-        return member.calculation or self.binder.model_formula(member)
+    def _standing_for(self, members: list[Member], shared: Group | None) -> Member:
+        if len(members) == 1:
+            return members[0]
+        made = Member(members[0].level, "(set)", group=shared or Group(list(zip(members))))
+        # Sets that differ only along other hierarchies then share a query.
+        return made if shared else self._alone.setdefault(frozenset(members), made)
+
+    def formula_of(self, member: Member) -> "Expr":
+        formula = (member.calculation or self.binder.model_formula(member)).formula
+        assert formula is not None
+        return formula
 
     def calculated(self, context: Context, member: Member) -> Any:
         if self._depth:
@@ -232,8 +295,8 @@ class Evaluation:
         assert member is not None
         if self._depth >= _STACKED_MEMBERS:
             raise _TooDeep(context, member)
-        formula = self.calculation_of(member).formula
-        assert formula is not None
+        formula = self.formula_of(member)
+        self.budget.spend(1)
         self._depth += 1
         try:
             return formula.run(context.at((self.defaults[member.slot],)))

@@ -1,41 +1,41 @@
 """DRILLTHROUGH: the fact rows behind a cell."""
 
+import math
+
 from olap.compile import filtered_rows
-from olap.mdx import limits
-from olap.mdx.cells import facts_of, place_filter
 from olap.mdx.context import Context
 from olap.mdx.expressions import Expr
+from olap.mdx.filters import place_filter
 from olap.mdx.functions.aggregates import stored_tuples
 from olap.mdx.schema import Hierarchy, Level, Member, Tuple
 from olap.mdx.syntax import DrillThrough
 from olap.query import Or
-from warehouse.database import fetch
+from warehouse.database import fetch, scalar
 from warehouse.errors import QueryError
 from warehouse.model import Fact, names_in
 from warehouse.sql import ident
 from warehouse.table import Table
 
 
-def drill_through(ctx: Context, statement: DrillThrough) -> Table:
+def drill_through(ctx: Context, statement: DrillThrough, limit: int) -> Table:
     space = ctx.run.space
     places: list[Tuple] = ctx.run.settle(lambda: stored_tuples(ctx, [ctx.members]))
     if calculated := [member for place in places for member in place if member.calculation]:
         raise QueryError(f"DRILLTHROUGH is not supported on the calculated member {calculated[0].unique_name}.")
-    fact = facts_of(space, ctx.members[0])[0]
+    fact = space.facts_of(ctx.members[0])[0]
     shown = [name for name, field in fact.fields.items() if not field.column.private and not field.multiplies]
     returned = [_returned(fact, shown, ctx.run.binder.bind_any(node)) for node in statement.returned]
     columns = returned or [(name, ident(name)) for name in shown if name in space.cube.levels or name in fact.columns]
     needed = names_in(" ".join(sql for _, sql in columns), fact.fields)
     filter = Or(tuple(place_filter(fact, place[1:]) for place in places))
     rows, _ = filtered_rows(space.snapshot, fact, [], needed, filter, as_is=False)
-    most = min(statement.most_rows or limits.MOST_TUPLES + 1, limits.MOST_TUPLES + 1)
-    found = fetch(
-        space.snapshot.con,
-        f"SELECT {', '.join(sql for _, sql in columns)} FROM {rows} "
-        f"ORDER BY ALL LIMIT {most} OFFSET {statement.skipped_rows}",
-    )
-    if len(found) > limits.MOST_TUPLES:
-        raise QueryError(f"The cell has more than {limits.MOST_TUPLES:,} fact rows. Add MAXROWS, or narrow the cell.")
+    con, most = space.snapshot.con, statement.most_rows or math.inf
+    if most > limit:
+        most = min(most, max(scalar(con, f"SELECT count(*) FROM {rows}") - statement.skipped_rows, 0))
+        if most > limit:
+            raise QueryError(f"The cell has {most:,} fact rows; the limit is {limit:,}. Add MAXROWS, or narrow it.")
+    values = ", ".join(sql for _, sql in columns)
+    found = fetch(con, f"SELECT {values} FROM {rows} ORDER BY ALL LIMIT {most} OFFSET {statement.skipped_rows}")
     return Table.of([name for name, _ in columns], found)
 
 

@@ -1,8 +1,9 @@
 """Running a statement: the slicer, then the axes, then the cells."""
 
+import gc
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, compress
 from typing import Any
 
@@ -34,20 +35,22 @@ class CellSet:
     context: Context | None
     """The slicer's, unless that is an empty set."""
 
+    @cached_property
     def rows(self) -> list[Tuple]:
         """The combinations of every axis but the first, in the order of the cells."""
         return _places(self.axes[1:])
 
-    def formats(self) -> list[str | None]:
-        """Each cell's format string."""
-        context = self.context
-        if context is None:
-            return [None] * len(self.cells)
-        return context.run.settle(lambda: formats_at(context, _places(self.axes)))
+    def formats(self, rows: slice) -> list[str | None]:
+        """The format string of each cell of these rows."""
+        context, places = self.context, _places([_places(self.axes[:1]), self.rows[rows]])
+        return context.run.settle(lambda: formats_at(context, places)) if context else [None] * len(places)
 
 
-def execute(snapshot: Snapshot, text: str, format_number: Formatter) -> CellSet | Table:
+def execute(snapshot: Snapshot, text: str, format_number: Formatter, most_facts: int) -> CellSet | Table:
     """The cells of a SELECT, or the fact rows of a DRILLTHROUGH."""
+    # Tuples of members make no garbage cycles, yet scanning them for some takes half the time on a large level.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         statement = parse_statement(text)
         if isinstance(statement, DrillThrough):
@@ -55,10 +58,13 @@ def execute(snapshot: Snapshot, text: str, format_number: Formatter) -> CellSet 
             first = next(iter(_places(answer.axes)), None)
             if answer.context is None or first is None:
                 raise QueryError("The SELECT has no cell to drill through. Give each axis a member.")
-            return drill_through(answer.context.at(first), statement)
+            return drill_through(answer.context.at(first), statement, most_facts)
         return _select(snapshot, statement, format_number)
     except RecursionError:
         raise limits.too_nested() from None
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def _select(snapshot: Snapshot, select: Select, format_number: Formatter) -> CellSet:
@@ -73,6 +79,8 @@ def _select(snapshot: Snapshot, select: Select, format_number: Formatter) -> Cel
     ]
     run = Evaluation(binder, format_number)
     sliced: Set = run.settle(lambda: slicer.run(run.root)) if slicer else [()]
+    if len({member for members in sliced for member in members if not member.slot}) > 1:
+        raise QueryError("WHERE takes one measure. Put several on an axis, or add them up with WITH MEMBER.")
     if len(sliced) > 1:
         sliced = _totalled(run.settle(lambda: stored_tuples(run.root, sliced)))
     if sliced:
@@ -100,7 +108,7 @@ def _totalled(tuples: Set) -> Set:
     """No filter can stand for calculated members, so a slicer of them that varies along one hierarchy is added up."""
     columns = [list(dict.fromkeys(column)) for column in zip(*tuples, strict=True)]
     varying = [column for column in columns if column[1:]]
-    if len(varying) != 1 or not varying[0][0].slot or not any(member.calculation for member in varying[0]):
+    if len(varying) != 1 or not any(member.calculation for member in varying[0]):
         return tuples
     parts: Set = list(zip(varying[0]))
     total = Member(varying[0][0].level, "(set)", calculation=total_of(parts), group=Group(parts))
@@ -119,10 +127,10 @@ def _places(axes: list[Set]) -> list[Tuple]:
 
 
 def _cells(root: Context, axes: list[Set]) -> list[Any]:
-    across, down = _places(axes[:1]), _places(axes[1:])
+    across, down, paced = _places(axes[:1]), _places(axes[1:]), root.run.budget.paced
     if len(across) > len(down):
-        return [value for members in down for value in root.values_at(across, members)]
-    return list(chain.from_iterable(zip(*(root.values_at(down, members) for members in across), strict=True)))
+        return [value for members in paced(down) for value in root.values_at(across, members)]
+    return list(chain.from_iterable(zip(*(root.values_at(down, members) for members in paced(across)), strict=True)))
 
 
 def _without_empty(axes: list[Set], number: int, cells: list[Any]) -> tuple[Set, list[Any]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from olap.mdx import values
-from olap.mdx.context import FixedCell, Lazy
+from olap.mdx.context import Applied, FixedCell, Lazy, applied
 from olap.mdx.schema import Hierarchy, Level, Member, Tuple
 from warehouse.errors import QueryError
 
@@ -49,7 +49,8 @@ def constant(value: Any, kind: str | None = None) -> Expr:
     hierarchy = value if isinstance(value, Hierarchy) else getattr(value, "hierarchy", None)
     kinds: dict[type, str] = {Member: "member", Level: "level", Hierarchy: "hierarchy", type(None): "null"}
     kind = kind or kinds.get(type(value), "value")
-    return Expr(kind, lambda _: value, "constant", hierarchies=(hierarchy,) if hierarchy else None, constant=value)
+    run = Applied(lambda: value) if kind in ("value", "null") else lambda _: value
+    return Expr(kind, run, "constant", hierarchies=(hierarchy,) if hierarchy else None, constant=value)
 
 
 OMITTED = constant(None, "omitted")
@@ -95,9 +96,7 @@ def convert(expression: Expr, target: str, measures: Hierarchy, every_slot: Slot
     source, run = expression.kind, expression.run
     if check := SCALARS.get(target):
         inner = convert(expression, "value", measures, every_slot)
-        if isinstance(inner.run, FixedCell):
-            return replace(inner, run=FixedCell(inner.run.members, check))
-        return replace(inner, run=lambda ctx: check(inner.run(ctx)))
+        return replace(inner, run=applied(check, inner.run))
     if source == target:
         return expression
 

@@ -132,12 +132,14 @@ class Names:
         hierarchy = parent.hierarchy
         below = hierarchy.levels[-1:] if hierarchy.is_tree else hierarchy.levels[parent.level.depth + 1 :]
         levels = below if hierarchy.is_ragged else below[:1]
-        return next((m for level in levels for m in _matches(level, segment) if m.parent is parent), None)
+        return next((m for level in levels for m in _matches(level, segment, parent)), None)
 
 
-def _matches(level: Level, segment: Segment) -> list[Member]:
-    """A name in the right case comes first. A key of several parts starts with the member's own."""
-    if not segment.keys:
-        return sorted(level.by_name.get(segment.text.casefold(), []), key=lambda member: member.name != segment.text)
-    wanted = [key.casefold() for key in segment.keys]
-    return [m for m in level.by_own_key.get(wanted[0], []) if m.key_names()[: len(wanted)] == wanted]
+def _matches(level: Level, segment: Segment, parent: Member | None = None) -> list[Member]:
+    """Names and keys match in any case, unless some match exactly. A key of several parts starts with its own."""
+    wanted = list(segment.keys or [segment.text])
+    folded = [text.casefold() for text in wanted]
+    found = (level.by_own_key if segment.keys else level.by_name).get(folded[0], [])
+    typed = {m: m.key_names()[: len(wanted)] if segment.keys else [m.name] for m in found if parent in (None, m.parent)}
+    found = [m for m, own in typed.items() if not segment.keys or [text.casefold() for text in own] == folded]
+    return [member for member in found if typed[member] == wanted] or found

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from olap import members as stored
 from olap.mdx.syntax import bracketed
+from olap.plan import base_measures
 from olap.query import Keys
 from warehouse import model
 from warehouse.snapshot import Snapshot
@@ -38,6 +39,7 @@ class Member:
     grain: "Level | Group" = field(init=False)
     """Cells whose members have the same grains come from one grouping set."""
     below: list["Member"] = field(init=False, default_factory=list)
+    _unique_name: str = field(init=False, default="")
 
     def __post_init__(self) -> None:
         self.slot, self.grain = self.level.hierarchy.slot, self.group or self.level
@@ -53,6 +55,12 @@ class Member:
     @property
     def is_all(self) -> bool:
         return self is self.level.hierarchy.top
+
+    @property
+    def is_undated(self) -> bool:
+        """The calendar's `unknown`, which is listed last but follows no period."""
+        source = self.level.source
+        return self.name == model.UNKNOWN and source is not None and source.field.home == "date"
 
     @property
     def plain(self) -> "Member":
@@ -74,13 +82,16 @@ class Member:
 
     @property
     def unique_name(self) -> str:
-        parent = self.parent
-        shown = parent and (not parent.is_all or (self.calculation and not self.stands_for))
-        return f"{parent.unique_name if parent and shown else self.hierarchy.unique_name}.{bracketed(self.name)}"
+        if not self._unique_name:
+            parent = self.parent
+            shown = parent and (not parent.is_all or (self.calculation and not self.stands_for))
+            owner = parent.unique_name if parent and shown else self.hierarchy.unique_name
+            self._unique_name = f"{owner}.{bracketed(self.name)}"
+        return self._unique_name
 
     def key_names(self) -> list[str]:
-        """Its keys as they are typed after &, in lower case, its own first."""
-        return [NULL_NAME if k is None else stored.key_text(k).casefold() for k in self.keys[::-1] or [self.name]]
+        """Its keys as they are typed after &, its own first."""
+        return [NULL_NAME if key is None else stored.key_text(key) for key in self.keys[::-1] or [self.name]]
 
     def lineage(self) -> Iterator["Member"]:
         """This member, then its ancestors."""
@@ -153,7 +164,7 @@ class Level:
     def by_own_key(self) -> dict[str, list[Member]]:
         index: dict[str, list[Member]] = {}
         for member in self.members:
-            index.setdefault(member.key_names()[0], []).append(member)
+            index.setdefault(member.key_names()[0].casefold(), []).append(member)
         return index
 
     def _read(self) -> list[Member]:
@@ -259,6 +270,11 @@ class Space:
             self.measures[measure.name] = Member(level, measure.caption, order=(index,), index=index, measure=measure)
         level.members.extend(self.measures.values())
         self.time = next((h for h in self.hierarchies if h.source and h.source.time), None)
+
+    def facts_of(self, measure: Member) -> list[model.Fact]:
+        assert measure.measure is not None
+        names = {part.fact for part in base_measures(self.cube, [measure.measure.name])}
+        return [fact for name, fact in self.cube.facts.items() if name in names]
 
     def unrelated(self, fact: str) -> list[Hierarchy]:
         """The hierarchies that a fact is not recorded by."""

@@ -10,7 +10,6 @@ from operator import add, itemgetter
 from typing import TYPE_CHECKING, Any
 
 from olap.mdx import limits
-from olap.mdx.cells import facts_of
 from olap.mdx.context import Context
 from olap.mdx.expressions import UNTRACKED, Expr, Slots, current_cell, slots_of
 from olap.mdx.schema import Member, Set, Tuple
@@ -69,9 +68,11 @@ def occupied_product(ctx: Context, factors: Sequence[Set], free: Slots) -> Set:
     shapes: list[list[dict[Tuple, list[int]]]] = []
     for factor in factors:
         by_shape: dict[Any, dict[Tuple, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for position, members in enumerate(factor):
-            key = tuple(stored(member) for member in members if member.slot)
-            by_shape[tuple(member.grain for member in key)][key].append(position)
+        sides = [list(map(stored, column)) for column in zip(*factor, strict=True) if column[0].slot]
+        keys = zip(*sides, strict=True) if sides else [()] * len(factor)
+        grains = zip(*([member.grain for member in side] for side in sides), strict=True) if sides else keys
+        for position, (shape, key) in enumerate(zip(grains, keys, strict=True)):
+            by_shape[shape][key].append(position)
         shapes.append(list(by_shape.values()))
     limits.require_size(math.prod(map(len, shapes)), 4096, "combinations of levels")
     outer = [{stored(member)} for member in ctx.members[1:]]
@@ -113,7 +114,7 @@ def _witnesses(ctx: Context) -> list[Member]:
     ranked = [*sorted(ctx.run.cells.expected, key=lambda m: m.index), ctx.run.defaults[0], *space.measures.values()]
     by_fact = {}
     for measure in reversed(ranked):
-        if len(facts := facts_of(space, measure)) == 1:
+        if len(facts := space.facts_of(measure)) == 1:
             by_fact[facts[0].name] = measure
     return list(by_fact.values())
 
@@ -202,7 +203,7 @@ class _Reach:
     def of_members(self, members: Iterable[Member]) -> Slots | None:
         reaches = []
         for member in members:
-            if member not in self._seen and member.calculation and member.calculation.formula:
+            if member.calculation and member.calculation.formula and member not in self._seen:
                 self._seen.add(member)
                 reach = self.of_value(member.calculation.formula)
                 reaches.append(None if reach is None else reach - {member.slot})

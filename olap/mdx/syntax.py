@@ -105,8 +105,8 @@ def _fault(error: UnexpectedInput, text: str) -> tuple[int, str]:
     found = str(error.token) if isinstance(error, UnexpectedToken) else text[place]
     if found in ("[", '"', "'"):
         return place, f"this {found} is never closed"
-    if found.lower() in ("having", "calculation", "cell"):
-        return place, f"{'HAVING' if found.lower() == 'having' else 'CELL CALCULATION'} is not supported"
+    if found.lower() in ("calculation", "cell"):
+        return place, "CELL CALCULATION is not supported"
     return place, f"'{found[:_SHOWN_AROUND]}' is not expected here"
 
 
@@ -185,8 +185,8 @@ class _Builder(Transformer[Token, Any]):
             raise QueryError("Each axis must be used once, with no gaps: COLUMNS (0), then ROWS (1), then PAGES (2).")
         return tuple(sorted(axes, key=lambda axis: axis.number))
 
-    def axis(self, non_empty: Token | None, members: Node, _properties: Any, number: int) -> Axis:
-        return Axis(number, members, non_empty is not None)
+    def axis(self, non_empty: Token | None, members: Node, having: Node | None, _properties: Any, number: int) -> Axis:
+        return Axis(number, _call("Filter", members, having) if having else members, non_empty is not None)
 
     def axis_name(self, name: Token, number: Token | None = None) -> int:
         if name.type == "NUMBER" or (number and name.lower() == "axis"):

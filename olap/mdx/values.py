@@ -43,6 +43,14 @@ def require_length(length: int) -> None:
         raise QueryError(f"The query makes a text of {length:,} characters; the limit is {limits.LONGEST_TEXT:,}.")
 
 
+def sort_keys(values: list[Any]) -> list[Any]:
+    """Keys that sort among themselves as `sort_key`'s do, and far faster when all are plain numbers."""
+    known = [value for value in values if value is not None]
+    if set(map(type, known)) <= {int, float} and all(map(math.isfinite, known)):
+        return [-math.inf if value is None else value for value in values]
+    return list(map(sort_key, values))
+
+
 def sort_key(value: Any) -> tuple[int, Any]:
     """Empty cells come before every value but minus infinity, and NaN just before infinity.
 

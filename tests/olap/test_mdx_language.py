@@ -86,6 +86,7 @@ NonEmpty([City].Members, {Colour.red}) => LA, SF
 Filter([City].Members, Units < 5) => SF, Salem
 Filter([City].Members, Place.CurrentMember.Name MATCHES "(?i)s.*" AND Place.CurrentMember NOT IN {Place.SF}) => Salem
 Filter([City].Members AS c, c.CurrentOrdinal = 1 OR c.Current IS Place.Salem) => LA, Salem
+NON EMPTY [City].Members HAVING CoalesceEmpty(Units, 0) < 5 => SF, Salem
 Order([City].Members, Units) => Haifa, Salem, SF, LA
 Order(Place.Members, Units, DESC) => All Places, US, CA, LA, SF, OR, Salem, IL, Haifa
 Order([City].Members, Units, BASC) => Haifa, SF, Salem, LA
@@ -103,6 +104,7 @@ Intersect({Place.SF, Place.LA, Place.SF}, [City].Members) => SF, LA
 Except(Place.CA.Children, {Place.LA}) => SF
 Distinct({Place.SF, Place.SF}) => SF
 Exists([City].Members, {Place.CA}) => LA, SF
+Exists(Colour.Children * [State].Members, {(Place.LA, Time.[2020].Q1), (Place.OR, Time.[2021])}) => blue CA, red CA
 Generate({Place.OR}, EXISTING [City].Members) => Salem
 Extract(Colour.Children * [State].Members, Place) => CA, OR
 Generate([State].Members, {Place.Parent}, ALL) => US, US
@@ -141,6 +143,8 @@ def test_sets(shops, expression, expected):
 
 VALUES = """
 1 + 2 * -3 - 4 / 8 => -5.5
+2 * 3 ^ 2 => 18
+Sum([State].Members, CInt(1e308)) => 1e999
 (Units, Place.IL) + 1 => 1
 (Units, Place.IL) - 1 => -1
 (Units, Place.IL) + NULL => null
@@ -227,6 +231,7 @@ SELECT Place.US * Place.IL ON 0 FROM Sales => two members of [Place]
 SELECT Place.US ON 0 FROM Sales WHERE Place.IL => more than one axis
 SELECT Place.US ON ROWS FROM Sales => no gaps
 SELECT Place.US : Place.LA ON 0 FROM Sales => same level
+SELECT FROM Sales WHERE {Units, Buyers} => WHERE takes one measure
 SELECT FROM (SELECT Place.US ON 0 FROM Sales) => subselect
 CREATE MEMBER X AS 1 => CREATE statements are not supported
 WITH MEMBER X AS Place.Members SELECT X ON 0 FROM Sales => not a set

@@ -5,8 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from olap.mdx.cells import facts_of
-from olap.mdx.context import Context, FixedCell, Lazy
+from olap.mdx.context import Context, FixedCell, Lazy, applied
 from olap.mdx.expressions import Expr, slots_of
 from olap.mdx.functions.maths import divide
 from olap.mdx.functions.table import define, everything
@@ -72,9 +71,19 @@ def aggregate(ctx: Context, tuples: Set) -> Any:
     measures = {member for members in tuples for member in members if not member.slot} or {ctx.members[0]}
     rollups = set(map(_rollup, measures))
     if len(rollups) == 1 and (rollup := rollups.pop()) and not any(map(_shares_facts, tuples[-1])):
-        return _reduced(ctx, tuples, FixedCell(check=as_number), rollup)
+        return _reduced(ctx, tuples, applied(as_number, FixedCell()), rollup)
     tuples = stored_tuples(ctx, tuples)
-    return ctx.within(tuples).value() if tuples else None
+    return ctx.within(_parent_of_all(tuples) or tuples).value() if tuples else None
+
+
+def _parent_of_all(tuples: Set) -> Set:
+    """If the tuples are all the children of one member, and have all its facts, that member in their place."""
+    first, *others = zip(*tuples, strict=True)
+    parent = first[0].parent
+    if not parent or parent.is_all or parent.hierarchy.is_tree or parent.hierarchy.is_ragged:
+        return []
+    is_whole = len(first) == len(parent.below) and set(first) == set(parent.below)
+    return [(parent, *tuples[0][1:])] if is_whole and all(len(set(column)) == 1 for column in others) else []
 
 
 @define("Aggregate(set, each tuple) -> value", reads=lambda args, every: every - slots_of(args[0]))
@@ -186,4 +195,4 @@ def valid_measure(ctx: Context, members: Tuple) -> Any:
     ctx, space = ctx.at(members), ctx.run.space
     if not ctx.members[0].measure:
         raise QueryError(f"ValidMeasure needs a stored measure, and {ctx.members[0].unique_name} is calculated.")
-    return ctx.at(h.top for fact in facts_of(space, ctx.members[0]) for h in space.unrelated(fact.name)).value()
+    return ctx.at(h.top for fact in space.facts_of(ctx.members[0]) for h in space.unrelated(fact.name)).value()

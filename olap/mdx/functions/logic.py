@@ -6,7 +6,7 @@ from typing import Any
 
 from olap.mdx.context import Context, Lazy
 from olap.mdx.functions.table import define, like_all
-from olap.mdx.schema import Hierarchy, Level, Set, Tuple
+from olap.mdx.schema import Hierarchy, Level, Tuple
 from warehouse.errors import QueryError
 
 
@@ -58,11 +58,6 @@ def is_same(left: Tuple, right: Tuple) -> bool:
 @define("IS(level, level) -> logical", "IS(hierarchy, hierarchy) -> logical")
 def is_same_element(left: Level | Hierarchy, right: Level | Hierarchy) -> bool:
     return left is right
-
-
-@define("IN(tuple, set) -> logical")
-def is_in(members: Tuple, tuples: Set) -> bool:
-    return members in tuples
 
 
 @define("IsEmpty(value) -> logical", "IsNull(value) -> logical")

@@ -8,6 +8,9 @@ from olap.mdx.functions.table import define
 from olap.mdx.values import Number, as_number, as_text, require_length
 from warehouse.errors import QueryError
 
+_EXACT = 2**63
+"""Larger numbers are whole already, and stay floats so that their sums cannot overflow."""
+
 
 @define("+(value, value) -> value")
 def add(left: Any, right: Any) -> Any:
@@ -107,7 +110,7 @@ def to_number(value: Any) -> Number:
 @define("CInt(value) -> number", "CLng(value) -> number")
 def to_integer(value: Any) -> Number:
     number = to_number(value)
-    return round(number) if number is not None and math.isfinite(number) else number
+    return round(number) if number is not None and abs(number) < _EXACT else number
 
 
 @define("CBool(value) -> logical")
@@ -120,6 +123,6 @@ def cast(value: Any, kind: str) -> Any:
     if kind in ("STRING", "BOOLEAN"):
         return as_text(value) if kind == "STRING" else to_logical(value)
     number = to_number(value)
-    if number is None or not math.isfinite(number):
+    if number is None or not abs(number) < _EXACT:
         return number
     return int(number) if kind == "INTEGER" else float(number)

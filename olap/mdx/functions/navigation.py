@@ -1,5 +1,6 @@
 """From one member, level or hierarchy to others."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 
 from olap.mdx.context import Context
@@ -125,7 +126,9 @@ def lead(member: Member, steps: int | None) -> Member:
     if not steps:
         return member
     index, peers = member.plain.index, member.level.members
-    return peers[index + steps] if index >= 0 and 0 <= index + steps < len(peers) else member.hierarchy.null
+    if index < 0 or not 0 <= index + steps < len(peers) or member.is_undated or peers[index + steps].is_undated:
+        return member.hierarchy.null
+    return peers[index + steps]
 
 
 @define("member.Lag(integer) -> member")
@@ -177,7 +180,8 @@ def cousin(member: Member, uncle: Member) -> Member:
         return uncle
     if member.parent is None or member.plain.index < 0:
         return member.hierarchy.null
-    place, others = member.parent.children.index(member.plain), cousin(member.parent, uncle).children
+    place = bisect_left(member.parent.children, member.order, key=lambda sibling: sibling.order)
+    others = cousin(member.parent, uncle).children
     return others[place] if place < len(others) else member.hierarchy.null
 
 
@@ -262,7 +266,7 @@ def dimensions(ctx: Context, which: str | float | None) -> Hierarchy:
         named = ctx.run.binder.names.first(Segment(which.strip("[]")))
         return named if isinstance(named, Hierarchy) else named.hierarchy
     known = list(dict.fromkeys(map(dimension_of, ctx.run.space.hierarchies)))
-    if which is None or not 0 <= which < len(known):
+    if not isinstance(which, int | float) or not 0 <= which < len(known):
         raise QueryError(f"There is no dimension {which}. They run from 0 to {len(known) - 1}.")
     return known[int(which)]
 
@@ -281,12 +285,13 @@ def tuple_item(members: Tuple, index: int | None) -> Member:
 def set_item(ctx: Context, tuples: Set, *which: str | float | None) -> Tuple:
     if isinstance(which[0], str):
         names = [str(name).casefold() for name in which]
+        ctx.run.budget.spend(len(tuples))
         for members in tuples:
             if len(members) != len(names):
                 raise QueryError(f"Item needs a name for each of the {len(members)} members of a tuple.")
             if all(n in (m.name.casefold(), m.unique_name.casefold()) for n, m in zip(names, members, strict=True)):
                 return members
-    elif which[0] is not None and 0 <= which[0] < len(tuples):
+    elif isinstance(which[0], int | float) and 0 <= which[0] < len(tuples):
         return tuples[int(which[0])]
     return tuple(member.hierarchy.null for member in (tuples[0] if tuples else ctx.members[:1]))
 

@@ -6,8 +6,9 @@ from decimal import Decimal
 from typing import Any
 
 from olap.mdx.context import Context
-from olap.mdx.functions.table import define
+from olap.mdx.functions.table import define, nothing
 from olap.mdx.schema import Hierarchy, Level, Member, Set, Tuple
+from olap.mdx.values import require_length
 from warehouse.errors import QueryError, suggest
 from warehouse.model.cubes import snake_case, title
 
@@ -91,6 +92,9 @@ def tuple_to_text(members: Tuple) -> str:
     return f"({names})" if len(members) > 1 else names
 
 
-@define("SetToStr(set) -> text")
-def set_to_text(tuples: Set) -> str:
-    return f"{{{', '.join(map(tuple_to_text, tuples))}}}"
+@define("SetToStr(set) -> text", reads=nothing)
+def set_to_text(ctx: Context, tuples: Set) -> str:
+    ctx.run.budget.spend(len(tuples))
+    text = f"{{{', '.join(map(tuple_to_text, tuples))}}}"
+    require_length(len(text))
+    return text

@@ -2,14 +2,14 @@
 
 import math
 from bisect import bisect_right
-from functools import cache
+from itertools import chain
 from typing import Any
 
 from olap.mdx.context import Context, Lazy
-from olap.mdx.functions.sets import head, require_alike, tail
-from olap.mdx.functions.table import define
-from olap.mdx.schema import Member, Set, Tuple
-from olap.mdx.values import sort_key
+from olap.mdx.functions.sets import head, positions_of, require_alike, tail
+from olap.mdx.functions.table import define, nothing
+from olap.mdx.schema import Set, Tuple
+from olap.mdx.values import sort_key, sort_keys
 
 _LAST = (math.inf, "\U0010ffff")
 
@@ -25,7 +25,7 @@ def order(ctx: Context, tuples: Set, *keys: Any) -> Set:
     positions = list(range(len(tuples)))
     for expression, flag in reversed(list(zip(keys[::2], keys[1::2], strict=True))):
         if flag in ("BASC", "BDESC"):
-            ranks: list[Any] = list(map(sort_key, ctx.over(tuples, expression)))
+            ranks: list[Any] = sort_keys(ctx.over(tuples, expression))
         else:
             ranks = _ranks_among_siblings(ctx, tuples, expression, flag == "DESC")
         positions.sort(key=ranks.__getitem__, reverse=flag == "BDESC")
@@ -34,26 +34,30 @@ def order(ctx: Context, tuples: Set, *keys: Any) -> Set:
 
 def _ranks_among_siblings(ctx: Context, tuples: Set, expression: Lazy, descending: bool) -> list[Any]:
     """Sort keys that keep parents before their children. A member is valued under those before it in its tuple."""
-
-    @cache
-    def lineage(member: Member) -> list[Member]:
-        return [*list(member.lineage())[:0:-1], member]
-
-    paths = [[(*members[:n], m) for n, member in enumerate(members) for m in lineage(member)] for members in tuples]
-    places = sorted(dict.fromkeys(place for path in paths for place in path), key=lambda place: place[-1].order)
-    values: dict[Tuple, Any] = {}
-    others = set(places).difference(tuples)
-    for part in (tuples, *([p for p in others if len(p) == size] for size in set(map(len, others)))):
-        values.update(zip(part, map(sort_key, ctx.over(part, expression)), strict=True))
+    above: dict[Tuple, Tuple] = {}  # each place and the one that it is ranked within, which comes before it
+    for members in tuples:
+        new = []
+        while members and members not in above:
+            parent = members[-1].plain.parent
+            new.append((members, members := (*members[:-1], parent) if parent else members[:-1]))
+        above.update(reversed(new))
+    others = set(above).difference(tuples)
+    parts = [tuples, *([place for place in others if len(place) == size] for size in set(map(len, others)))]
+    found = sort_keys([value for part in parts for value in ctx.over(part, expression)])
+    values = dict(zip(chain.from_iterable(parts), found, strict=True))
+    places = sorted(above, key=lambda place: place[-1].order)
     if descending and tuples and len(tuples[0]) > 1:
         places.reverse()  # Mondrian reverses ties between tuples, but not between members
     ranks = {place: rank for rank, place in enumerate(sorted(places, key=values.__getitem__, reverse=descending))}
-    return [[(-len(place), ranks[place]) for place in path] for path in paths]
+    keys: dict[Tuple, tuple[int, ...]] = {(): ()}
+    for place, within in above.items():
+        keys[place] = (*keys[within], ranks[place] - len(place) * len(places))
+    return [keys[members] for members in tuples]
 
 
 def _by_value(ctx: Context, tuples: Set, expression: Lazy, descending: bool) -> tuple[Set, list[Any]]:
     values = ctx.over(tuples, expression)
-    keys = list(map(cache(sort_key), values))
+    keys = sort_keys(values)
     positions = sorted(range(len(tuples)), key=keys.__getitem__, reverse=descending)
     return [tuples[position] for position in positions], [values[position] for position in positions]
 
@@ -93,18 +97,12 @@ _define_running_total("TopPercent", descending=True, percent=True)
 _define_running_total("BottomPercent", descending=False, percent=True)
 
 
-@define("Rank(tuple, set) -> integer")
+@define("Rank(tuple, set) -> integer", reads=nothing)
 def position_in(ctx: Context, members: Tuple, tuples: Set) -> int | None:
     if any(member.is_null for member in members):
         return None
     require_alike([[members], tuples])
-
-    def index(_: Context) -> Any:
-        # The set is kept with its index, so that its id is not reused.
-        return tuples, {own: len(tuples) - n for n, own in enumerate(reversed(tuples))}
-
-    positions: dict[Tuple, int] = ctx.run.remembered(("positions", id(tuples)), index, ctx)[1]
-    return positions.get(members, 0)
+    return ctx.run.index(tuples, positions_of).get(members, -1) + 1
 
 
 @define("Rank(tuple, set, lazy value) -> integer", reads=lambda _args, every: every)

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
 from itertools import compress
 from typing import Any
 
 from olap.mdx import limits
 from olap.mdx.context import Context, Lazy
 from olap.mdx.expressions import Expr
-from olap.mdx.functions.navigation import as_set, only_members, require_same_hierarchy
+from olap.mdx.functions.navigation import as_set, only_members, own_hierarchy, require_same_hierarchy
 from olap.mdx.functions.table import Hierarchies, define, joined, like_all, nothing
 from olap.mdx.schema import Hierarchy, Member, Set, Space, Tuple
 from olap.mdx.sparse import occupied_product, reach_of, require_separate, whole_product
 from olap.mdx.values import require_length
 from warehouse.errors import QueryError
+
+_POSITIONS_A_STEP = 20
 
 
 def require_alike(sets: Iterable[Set | None]) -> None:
@@ -24,9 +25,11 @@ def require_alike(sets: Iterable[Set | None]) -> None:
         raise QueryError(f"A set cannot mix ({first}) with ({second}). Its tuples need the same hierarchies, in order.")
 
 
-def _plain(members: Tuple) -> Tuple:
+def _plain(tuples: Set) -> Iterable[Tuple]:
     """A visual total counts as the member that it replaces."""
-    return tuple(member.plain if member.calculation else member for member in members)
+    return zip(
+        *([m.plain if m.calculation else m for m in column] for column in zip(*tuples, strict=True)), strict=True
+    )
 
 
 @define("()(tuple...) -> tuple", hierarchies=joined)
@@ -73,7 +76,7 @@ def _with_values(ctx: Context, factors: Sequence[Set], probes: Set) -> Set:
     own = {member.slot for tuples in factors for member in tuples[0]}
     probes = distinct([tuple(m for m in members if m.slot or 0 not in own) for members in probes])
 
-    ctx.run.spend(len(candidates) * len(probes))
+    ctx.run.budget.spend(len(candidates) * len(probes))
     empty = candidates
     for members in probes:
         empty = [own for own, value in zip(empty, ctx.values_at(empty, members), strict=True) if value is None]
@@ -109,21 +112,26 @@ def union(first: Set, second: Set, flag: str | None = None) -> Set:
     return both if flag == "ALL" else distinct(both)
 
 
-@define("Except(set, set, [ALL]) -> set", "-(set, set) -> set")
-def except_set(first: Set, second: Set, _flag: str | None = None) -> Set:
+def _by_plain(tuples: Set) -> dict[Tuple, Tuple]:
+    return dict(zip(_plain(tuples), tuples, strict=True))
+
+
+@define("Except(set, set, [ALL]) -> set", "-(set, set) -> set", reads=nothing)
+def except_set(ctx: Context, first: Set, second: Set, _flag: str | None = None) -> Set:
     """Mondrian keeps the first set's duplicates, with or without ALL."""
     require_alike([first, second])
-    unwanted = set(map(_plain, second))
-    return [members for members in first if _plain(members) not in unwanted]
+    ctx.run.budget.spend(len(first) // _POSITIONS_A_STEP)
+    unwanted = ctx.run.index(second, _by_plain)
+    return [members for members, plain in zip(first, _plain(first), strict=True) if plain not in unwanted]
 
 
-@define("Intersect(set, set, [ALL]) -> set")
-def intersect(first: Set, second: Set, flag: str | None) -> Set:
+@define("Intersect(set, set, [ALL]) -> set", reads=nothing)
+def intersect(ctx: Context, first: Set, second: Set, flag: str | None) -> Set:
     require_alike([first, second])
-    wanted = {_plain(members): members for members in second}
-    both = [
-        members if members != _plain(members) else wanted[members] for members in first if _plain(members) in wanted
-    ]
+    ctx.run.budget.spend(len(first) // _POSITIONS_A_STEP)
+    wanted = ctx.run.index(second, _by_plain)
+    pairs = zip(first, _plain(first), strict=True)
+    both = [members if members != plain else wanted[plain] for members, plain in pairs if plain in wanted]
     return both if flag else distinct(both)
 
 
@@ -142,6 +150,35 @@ def subset(tuples: Set, start: int | None, count: int | None) -> Set:
     return [] if start is None or start < 0 else tuples[start : None if count is None else start + max(count, 0)]
 
 
+def positions_of(tuples: Set) -> dict[Tuple, int]:
+    """Where each tuple first is."""
+    return dict(zip(reversed(tuples), range(len(tuples) - 1, -1, -1), strict=True))
+
+
+@define("IN(tuple, set) -> logical", reads=nothing)
+def is_in(ctx: Context, members: Tuple, tuples: Set) -> bool:
+    return members in ctx.run.index(tuples, positions_of)
+
+
+class _Lineages:
+    """Finds the tuples of a set that have a member, or one of its ancestors or descendants."""
+
+    def __init__(self, tuples: Set) -> None:
+        self._at: dict[Member, list[int]] = defaultdict(list)
+        self._under: dict[Member, list[int]] = defaultdict(list)
+        self._related: dict[Member, set[int]] = {}
+        for position, members in enumerate(tuples):
+            for member in members:
+                self._at[member.plain].append(position)
+                for above in member.lineage():
+                    self._under[above].append(position)
+
+    def related(self, member: Member) -> set[int]:
+        if member not in self._related:
+            self._related[member] = set(self._under[member.plain]).union(*map(self._at.__getitem__, member.lineage()))
+        return self._related[member]
+
+
 def _related(first: Member, second: Member) -> bool:
     return first.plain in second.lineage() or second.plain in first.lineage()
 
@@ -151,36 +188,41 @@ def exists(ctx: Context, tuples: Set, others: Set) -> Set:
     """A hierarchy that only one of the sets has is compared with its default member."""
     if not tuples or not others:
         return []
-    slots = {member.slot for member in (*tuples[0], *others[0])}
-    base = Context(ctx.run, ctx.run.defaults)
-    # Which of the other tuples have each member, and which have it or a descendant.
-    at: dict[Member, set[int]] = defaultdict(set)
-    under: dict[Member, set[int]] = defaultdict(set)
-    for position, members in enumerate(others):
-        place = base.at(members).members
-        for slot in slots:
-            at[place[slot].plain].add(position)
-            for member in place[slot].lineage():
-                under[member].add(position)
-
-    @cache
-    def related(member: Member) -> set[int]:
-        found = under[member.plain].union(*(at[above] for above in member.lineage()))
-        ctx.run.spend(len(found) // 100)
-        return found
-
-    places = (base.at(members).members for members in tuples)
-    return list(compress(tuples, (set.intersection(*(related(place[slot]) for slot in slots)) for place in places)))
+    slots, base = [member.slot for member in tuples[0]], Context(ctx.run, ctx.run.defaults)
+    places = (
+        base.at(members).members
+        for members in others
+        if all(member.slot in slots or _related(member, base.members[member.slot]) for member in members)
+    )
+    lineages = ctx.run.index(tuples, _Lineages)
+    found: set[int] = set()
+    ctx.run.budget.spend(len(others))
+    for probe in {tuple(place[slot] for slot in slots) for place in places}:
+        found |= _in_all(ctx, map(lineages.related, probe))
+    return [tuples[position] for position in sorted(found)]
 
 
-@define("Existing(set) -> set")
+@define("Existing(set) -> set", reads=own_hierarchy)
 def existing(ctx: Context, tuples: Set) -> Set:
-    def fits(member: Member) -> bool:
-        current = ctx.members[member.slot]
-        choices = [m for group in current.group.tuples for m in group if m.slot == member.slot] if current.group else []
-        return any(_related(member, choice) for choice in choices or [current])
+    if not tuples:
+        return []
+    lineages = ctx.run.index(tuples, _Lineages)
 
-    return [members for members in tuples if all(map(fits, members))]
+    def fitting(current: Member) -> set[int]:
+        if not current.group:
+            return lineages.related(current)
+        return set().union(
+            *(lineages.related(m) for own in current.group.tuples for m in own if m.slot == current.slot)
+        )
+
+    found = _in_all(ctx, (fitting(ctx.members[member.slot]) for member in tuples[0]))
+    return [tuples[position] for position in sorted(found)]
+
+
+def _in_all(ctx: Context, positions: Iterable[set[int]]) -> set[int]:
+    fewest, *others = sorted(positions, key=len)
+    ctx.run.budget.spend(len(fewest) // _POSITIONS_A_STEP)
+    return fewest.intersection(*others)
 
 
 def _extracted(args: Sequence[Expr], space: Space) -> Hierarchies:
@@ -209,7 +251,7 @@ def generate_text(ctx: Context, tuples: Set, expression: Lazy, separator: str | 
 def generate(ctx: Context, tuples: Set, expression: Lazy, flag: str | None) -> Set:
     def counted(at: Context) -> Any:
         made = expression(at)
-        ctx.run.spend(len(made))
+        ctx.run.budget.spend(len(made))
         return made
 
     made = concatenate(*ctx.over(tuples, counted))

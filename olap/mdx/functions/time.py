@@ -34,6 +34,7 @@ def _member(ctx: Context, level: Level | None, member: Member | None) -> Member:
 
 def _edge(member: Member, level: Level, end: int) -> Member:
     found = descendants([(member,)], level, "SELF") if not member.is_null else []
+    found = [period for period in found if not period[0].is_undated] or found
     return found[end][0] if found else member.hierarchy.null
 
 
@@ -75,9 +76,10 @@ def last_periods(ctx: Context, count: int | None, member: Member | None) -> Set:
     index, peers = member.plain.index, member.level.members
     if not count or member.is_null:
         return []
-    if index < 0:
+    if index < 0 or member.is_undated:
         return [(member,)]
-    return as_set(peers[max(index - count + 1, 0) : index + 1] if count > 0 else peers[index : index - count])
+    periods = peers[max(index - count + 1, 0) : index + 1] if count > 0 else peers[index : index - count]
+    return as_set(period for period in periods if not period.is_undated)
 
 
 def _define_edge(name: str, end: int) -> None:
