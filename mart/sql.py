@@ -50,6 +50,7 @@ class SqlResult(Result):
         save(self.table if "table" in vars(self) else self.relation(), path)
 
     def _fetch(self, sql: str) -> Table:
-        result = (self._snapshot.con if self._is_local else self._snapshot.cursor()).execute(sql)
+        con = self._rewritten.connection(self._snapshot) if sql is self._rewritten.sql else self._snapshot.con
+        result = (con if self._is_local else self._snapshot.cursor()).execute(sql)
         columns = tuple(Column(name, type=str(kind)) for name, kind, *_ in result.description)
         return Table(columns, result.fetchall())
