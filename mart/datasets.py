@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
-from duckdb import DuckDBPyRelation as Relation
 
 from etl.readers import ReadOptions
 from mart.file_rows import file_rows
@@ -23,14 +22,11 @@ from mining.columns import (
 )
 from mining.dataset import Dataset
 from mining.preparation import Step, parse_step
-from mining.profile import Profile, profile_rows
 from mining.propensity.datasets import Cut, Extract, contact_dataset, extract, member_dataset
 from mining.propensity.setup import Setup
 from mining.spelling import find_name, find_names
-from warehouse.database import Connection
 from warehouse.errors import DataError
 from warehouse.snapshot import Snapshot
-from warehouse.sql import idents
 
 ROW_ORDER = "row-order"
 MOST_CONTACTS = 100_000
@@ -69,7 +65,7 @@ def load_dataset(source: Source, *, clients: bool = False) -> Dataset:
         dataset = _from_file(frame, source.data.name, source)
     else:
         dataset = _from_mart(source, clients)
-    kept = _chosen_columns(source, list(dataset.features.columns), dataset.target)
+    kept = chosen_columns(source, list(dataset.features.columns), dataset.target)
     ordinal = dict(_order(text, kept) for text in source.ordinal)
     features = typed_features(dataset.features[kept], find_names(source.nominal, kept), ordinal)
     return replace(dataset, features=features, positive=source.positive or dataset.positive)
@@ -96,30 +92,6 @@ def read_rows(path: Path, reading: ReadOptions, slices: Sequence[str] = (), dice
         return rows.df(date_as_object=True)
 
 
-def profile_source(source: Source) -> Profile:
-    if source.data:
-        with file_rows(source.data, source.reading, source.slices, source.dices, compact=True) as (con, rows):
-            return _profile(con, rows, source)
-    snapshot, setup = opened(Store(source.folder))
-    found = mart_extract(snapshot, setup, source, ordered=False)
-    # A profile reads the rows many times, and the extract's joins should run once.
-    con, columns = snapshot.con, idents([*found.attributes, setup.target])
-    con.execute("SET preserve_insertion_order = false")
-    con.execute(f"CREATE TEMP TABLE _extracted AS SELECT {columns} FROM ({found.rows.sql_query()})")
-    con.execute("RESET preserve_insertion_order")
-    if not source.target:
-        source = replace(source, target=setup.target, positive=source.positive or setup.positive)
-    profile = _profile(con, con.sql("FROM _extracted"), source)
-    return replace(profile, notes=[*found.notes, *profile.notes])
-
-
-def _profile(con: Connection, rows: Relation, source: Source) -> Profile:
-    target = source.target and find_name(source.target, rows.columns)
-    kept = *_chosen_columns(source, rows.columns, None), target
-    chosen = f"SELECT {idents(name for name in rows.columns if name in kept)} FROM ({rows.sql_query()})"
-    return profile_rows(con, chosen, target, source.positive, find_names(source.nominal, rows.columns))
-
-
 def declared_steps(folder: Path) -> dict[str, Step]:
     """The model's preparation steps, by their text."""
     section = Store(folder).model().section("mining")
@@ -129,7 +101,7 @@ def declared_steps(folder: Path) -> dict[str, Step]:
         raise section.error("prepare", f"has a mistake. {error}") from error
 
 
-def _chosen_columns(source: Source, names: list[str], target: pd.Series | None) -> list[str]:
+def chosen_columns(source: Source, names: list[str], target: pd.Series | None) -> list[str]:
     known = names if target is None else [*names, str(target.name)]
     used, ignored = find_names(source.use, known) or names, find_names(source.ignore, known)
     if not (kept := [name for name in names if name in used and name not in ignored]):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mining.dataset import is_nominal
-from mining.spelling import as_text, find_name
+from mining.spelling import as_text, find_name, workable
 from warehouse.errors import DataError
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key)$)|[a-z]I[dD]$")
@@ -83,7 +83,7 @@ def as_numbers(values: pd.Series, table: str) -> pd.Series:
             f"Row {row + 1:,} of {table} has '{values.iloc[row]}' in '{values.name}', which holds numbers "
             "in the training rows. Correct it, or leave the cell empty."
         )
-    return numbers.where(np.isfinite(numbers))
+    return pd.Series(workable(values.name, numbers.to_numpy()), values.index, name=values.name)
 
 
 def holds_numbers(values: pd.Series) -> bool:

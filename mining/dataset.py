@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mining.spelling import as_text, positive_class
+from mining.spelling import as_text, positive_class, workable
 from warehouse.errors import DataError
 
 MOST_CLASSES = 100
@@ -103,7 +103,7 @@ class Dataset:
                 f"'{self.outcome.name}' does not hold numbers. Choose a numeric --target, "
                 "or predict classes with `mart mine compare`."
             )
-        return self.outcome.to_numpy(dtype=float, na_value=np.nan)
+        return workable(self.outcome.name, self.outcome.to_numpy(dtype=float, na_value=np.nan))
 
 
 def is_nominal(column: pd.Series) -> bool:

@@ -1,4 +1,4 @@
-"""Columns and classes as users spell them."""
+"""Columns, classes and numbers as users spell them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 
 from warehouse.errors import DataError, suggest
 
+SMALLEST = 1e-100
+"""A number nearer to 0 counts as 0, and one beyond its inverse is refused: their squares would not fit a float."""
 _AFFIRMATIVE = frozenset({"yes", "y", "true", "t", "1", "positive", "pos"})
 
 
@@ -39,6 +41,20 @@ def find_names(typed: Iterable[str], names: Iterable[str]) -> list[str]:
     names = list(names)
     parts = (part for text in typed for part in ([text] if text in names else text.split(",")))
     return list(dict.fromkeys(find_name(part, names) for part in parts))
+
+
+def refuse_huge(column: object, largest: float) -> None:
+    if largest > 1 / SMALLEST:
+        raise DataError(
+            f"'{column}' has a number as large as {largest:.3g}, too large to work with. Correct or empty it."
+        )
+
+
+def workable(column: object, numbers: np.ndarray) -> np.ndarray:
+    """Floats whose squares can be summed. An infinity counts as missing."""
+    sizes = np.abs(numbers)
+    refuse_huge(column, sizes.max(initial=0, where=np.isfinite(sizes)))
+    return np.where(np.isinf(sizes), np.nan, np.where(sizes < SMALLEST, 0, numbers))
 
 
 def as_text(value: Any) -> str:

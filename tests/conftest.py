@@ -34,3 +34,13 @@ def feed_mart(tmp_path_factory):
     built = mart.open(folder)
     built.load(*write_sample(folder / "files", clients=2_000, contacts=12_000, nights=3, seed=1))
     return built
+
+
+@pytest.fixture(scope="module")
+def few_trees():
+    """A stored model that is quick to fit, save and load."""
+    from mining.propensity import recipe
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(recipe, "SETTINGS", recipe.SETTINGS | {"max_iter": 12, "learning_rate": 0.4, "max_features": 0.6})
+        yield

@@ -1,6 +1,6 @@
 """Training, promoting and applying the champion."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -11,7 +11,7 @@ import pandas as pd
 
 from mart.mining import opened
 from mart.mining.state import TRAINED_ON, data_stamp, registry_of
-from mart.store import Store
+from mart.store import Change, Store
 from mining.propensity import recipe
 from mining.propensity.extract import hindsight_notes
 from mining.propensity.history import classes
@@ -38,8 +38,39 @@ class Training:
     """The last says what was decided, and why."""
 
 
-def train(store: Store) -> Training:
+@dataclass(frozen=True)
+class _Challenge:
+    """A fitted challenger. It holds no connection, whose memory would add to that of the draft."""
+
+    fitted: Fitted
+    trial: Trial
+    details: dict[str, Any]
+    """Its record, but for the id."""
+    champions: list[int]
+    rival: int | None
+    trained_on: str
+    learnt_from: str
+    notes: list[str]
+
+
+def train(store: Store, before_publishing: Callable[[Change], None] = lambda _: None) -> Training:
     """Fit a challenger without the write lock, store it, and promote it if it is no worse than the champion."""
+    challenge = _challenge(Store(store.folder, store.notify))
+    if isinstance(challenge, Training):
+        return challenge
+    record, trial, rival = _publish(store, challenge, before_publishing), challenge.trial, challenge.rival
+    notes = [*challenge.notes, f"Trained model {record.id} on {challenge.learnt_from}. {trial}"]
+    if rival is None:
+        return Training(record.id, record, (*notes, f"Model {record.id} is the champion."))
+    to_beat = trial.metrics["champion_auc"]
+    margin = "better" if trial.metrics["auc"] > to_beat else "level and fresher"
+    verdict = f"Model {record.id} is {margin}, so it takes over." if trial.wins else "It stays champion."
+    notes.append(f"Model {rival} has AUC {to_beat:.3f} on the same rows. {verdict}")
+    return Training(record.id if trial.wins else rival, record, tuple(notes))
+
+
+def _challenge(store: Store) -> _Challenge | Training:
+    """The outcome already, if the champion stays unchallenged."""
     snapshot, setup = opened(store)
     source = MartContacts(snapshot, setup)
     timeline = source.timeline
@@ -71,34 +102,30 @@ def train(store: Store) -> Training:
         )
     if not rival:  # it takes a pass over all the facts, and would say the same every night
         notes += hindsight_notes(snapshot, setup)
-    record = _publish(store, snapshot, setup, sample, trial)
-    notes.append(f"Trained model {record.id} on {source.describe(sample)}. {trial}")
-    if not (holder and rival):
-        return Training(record.id, record, (*notes, f"Model {record.id} is the champion."))
-    to_beat = trial.metrics["champion_auc"]
-    margin = "better" if trial.metrics["auc"] > to_beat else "level and fresher"
-    verdict = f"Model {record.id} is {margin}, so it takes over." if trial.wins else "It stays champion."
-    notes.append(f"Model {holder.id} has AUC {to_beat:.3f} on the same rows. {verdict}")
-    return Training(record.id if trial.wins else holder.id, record, tuple(notes))
+    fitted = fit_challenger(sample, trial)
+    details = _details(snapshot, setup, sample, trial, fitted)
+    champions, rival_id = champion_ids(snapshot), holder.id if holder and rival else None
+    return _Challenge(fitted, trial, details, champions, rival_id, data_stamp(snapshot), source.describe(sample), notes)
 
 
 def promote(store: Store, id: int) -> int:
     snapshot, setup = opened(store)
     _load(store, setup, id)
-    with _changing_champions(store, snapshot, "promote", f"promoted model {id}") as champions:
-        champions[:] = [*(earlier for earlier in champions if earlier != id), id]
+    champions = champion_ids(snapshot)
+    with _unchanged_since(store, snapshot.generation, champions, "promote", f"promoted model {id}") as change:
+        _crown(change, [*(earlier for earlier in champions if earlier != id), id])
     return id
 
 
 def roll_back(store: Store) -> int:
     """Give the title back to the champion before this one."""
     snapshot, setup = opened(store)
-    if len(champion_ids(snapshot)) < 2:
+    if len(champions := champion_ids(snapshot)) < 2:
         raise MartError("There is no earlier champion to go back to. See `mart mine models`, and use --promote ID.")
-    id = champion_ids(snapshot)[-2]
+    id = champions[-2]
     _load(store, setup, id)
-    with _changing_champions(store, snapshot, "promote", f"rolled back to model {id}") as champions:
-        del champions[-1]
+    with _unchanged_since(store, snapshot.generation, champions, "promote", f"rolled back to model {id}") as change:
+        _crown(change, champions[:-1])
     return id
 
 
@@ -133,9 +160,8 @@ def _load(store: Store, setup: Setup, id: int) -> tuple[Record, Fitted]:
     return record, registry.load(record)
 
 
-def _publish(store: Store, snapshot: Snapshot, setup: Setup, sample: Sample, trial: Trial) -> Record:
-    fitted, registry = fit_challenger(sample, trial), registry_of(store)
-    details: dict[str, Any] = {
+def _details(snapshot: Snapshot, setup: Setup, sample: Sample, trial: Trial, fitted: Fitted) -> dict[str, Any]:
+    return {
         "trained_at": f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S}",
         "generation": snapshot.generation,
         "recipe": setup.recipe,
@@ -151,10 +177,16 @@ def _publish(store: Store, snapshot: Snapshot, setup: Setup, sample: Sample, tri
         "promoted": trial.wins,
         "portrait": [asdict(bins) for bins in fitted.portrait],
     }
-    with _changing_champions(store, snapshot, "train", "trained a model", trained_on=data_stamp(snapshot)) as champions:
-        record = Record(max([0, *registry.ids(), *champions]) + 1, **details)
-        registry.save(record, fitted, snapshot.model.settings.group)
-        champions += [record.id] if trial.wins else []
+
+
+def _publish(store: Store, challenge: _Challenge, before_publishing: Callable[[Change], None]) -> Record:
+    registry, champions = registry_of(store), challenge.champions
+    with _unchanged_since(store, challenge.details["generation"], champions, "train", "trained a model") as change:
+        record = Record(max([0, *registry.ids(), *champions]) + 1, **challenge.details)
+        registry.save(record, challenge.fitted, change.model.settings.group)
+        _crown(change, [*champions, record.id] if record.promoted else champions)
+        catalogue.put(change.con, TRAINED_ON, challenge.trained_on)
+        before_publishing(change)
     if len(registry.ids()) > _KEPT_MODELS:
         with store.locked():
             registry.prune(_KEPT_MODELS, _needed_models(store))
@@ -162,16 +194,19 @@ def _publish(store: Store, snapshot: Snapshot, setup: Setup, sample: Sample, tri
 
 
 @contextmanager
-def _changing_champions(store: Store, seen: Snapshot, action: str, summary: str, **state: Any) -> Iterator[list[int]]:
+def _unchanged_since(
+    store: Store, generation: int, champions: list[int], action: str, summary: str
+) -> Iterator[Change]:
     with store.change(action) as change:
-        champions = catalogue.read_state(change.con).get(CHAMPIONS, [])
-        since = [entry.action for entry in catalogue.read_log(change.con) if entry.generation > seen.generation]
-        if champions != champion_ids(seen) or "undo" in since:
+        since = [entry.action for entry in catalogue.read_log(change.con) if entry.generation > generation]
+        if catalogue.read_state(change.con).get(CHAMPIONS, []) != champions or "undo" in since:
             raise MartError("Meanwhile, another command changed the champion or undid a load. Run this one again.")
-        yield champions
-        for key, value in {CHAMPIONS: champions[-_KEPT_CHAMPIONS:], **state}.items():
-            catalogue.put(change.con, key, value)
         change.draft.summary = summary
+        yield change
+
+
+def _crown(change: Change, champions: list[int]) -> None:
+    catalogue.put(change.con, CHAMPIONS, champions[-_KEPT_CHAMPIONS:])
 
 
 def _needed_models(store: Store) -> set[int]:

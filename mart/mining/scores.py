@@ -7,9 +7,11 @@ from typing import Any
 
 from duckdb import DuckDBPyRelation as Relation
 
+from etl.ledger import made_up_sql
 from mart.mining import drafted, opened
+from mart.mining.opt_outs import refuse_while_lists_wait
 from mart.mining.state import SCORING, data_stamp, registry_of
-from mart.store import Store
+from mart.store import Change, Store
 from mining.propensity.call_list import CallList, call_list
 from mining.propensity.extract import is_current_sql
 from mining.propensity.registry import UnusableModel, champion_ids, library_versions
@@ -26,21 +28,53 @@ def score(
     """The list's rows, and what to know about it. `overrides` are keys of [mining.call_list]."""
     snapshot, setup = opened(store)
     setup.require_member()
-    if not _is_scored(store, snapshot, setup):
-        _rescore(store)
-        snapshot, setup = opened(store)
-    scoring = snapshot.state[SCORING]
-    day = date.fromisoformat(scoring["day"])
-    rules = replace(setup.rules, **{key: value for key, value in overrides.items() if value is not None})
-    listed = call_list(snapshot, setup, rules, day, slices, dices)
-    if listed.picks_sql and scalar(snapshot.con, f"SELECT count(*) FROM ({listed.picks_sql} EXCEPT FROM mining.picks)"):
+    refuse_while_lists_wait(store)
+    asked = {key: value for key, value in overrides.items() if value is not None}
+
+    def listing(snapshot: Snapshot, setup: Setup) -> CallList:
+        return call_list(snapshot, setup, replace(setup.rules, **asked), _day(snapshot), slices, dices)
+
+    is_scored = _is_scored(store, snapshot, setup)
+    if not is_scored or _has_new_picks(snapshot, listed := listing(snapshot, setup)):
         with store.change("score") as change:
-            change.con.execute(f"""
-                CREATE TEMP TABLE new_picks AS {listed.picks_sql};
-                DELETE FROM mining.picks WHERE (day, member_no) IN (SELECT day, member_no FROM new_picks);
-                INSERT INTO mining.picks FROM new_picks""")
-            change.draft.summary = f"drew a control group for {day}"
-    return snapshot.cursor().sql(listed.sql), replace(listed, notes=(*scoring["notes"], *listed.notes))
+            if not is_scored:
+                _rescore(store, change)
+            if asked.get("control", setup.rules.control):
+                _keep_picks(change, listing(*drafted(change)))
+        snapshot, setup = opened(store)
+        listed = listing(snapshot, setup)
+    return snapshot.cursor().sql(listed.sql), replace(listed, notes=(*snapshot.state[SCORING]["notes"], *listed.notes))
+
+
+def score_draft(store: Store, change: Change) -> None:
+    """Do in a draft what a plain `score` would need a generation of its own for."""
+    _rescore(store, change)
+    snapshot, setup = drafted(change)
+    if setup.rules.control:
+        _keep_picks(change, call_list(snapshot, setup, setup.rules, _day(snapshot)))
+
+
+def _day(snapshot: Snapshot) -> date:
+    return date.fromisoformat(snapshot.state[SCORING]["day"])
+
+
+def _has_new_picks(snapshot: Snapshot, listed: CallList) -> bool:
+    return bool(
+        listed.picks_sql
+        and scalar(snapshot.con, f"SELECT 1 FROM ({listed.picks_sql} EXCEPT FROM mining.picks) LIMIT 1")
+    )
+
+
+def _keep_picks(change: Change, listed: CallList) -> None:
+    change.con.execute(f"""
+        CREATE TEMP TABLE _picks AS {listed.picks_sql};
+        DELETE FROM mining.picks WHERE (day, member_no) IN (SELECT day, member_no FROM _picks);
+        INSERT INTO mining.picks FROM _picks""")
+    _tell(change, "drew a control group")
+
+
+def _tell(change: Change, done: str) -> None:
+    change.draft.summary = "; ".join(filter(None, (change.draft.summary, done)))
 
 
 def _is_scored(store: Store, snapshot: Snapshot, setup: Setup) -> bool:
@@ -61,31 +95,28 @@ def _basis(snapshot: Snapshot, setup: Setup) -> str:
     return str([data_stamp(snapshot), champion_ids(snapshot)[-1:], str(day), rests, setup.recipe])
 
 
-def _rescore(store: Store) -> None:
+def _rescore(store: Store, change: Change) -> None:
     from mart.mining.champion import load_champion
     from mining.propensity.sample import MartContacts
     from mining.propensity.scoring import drift_notes, rank_members, store_scores
 
-    with store.change("score") as change:
-        snapshot, setup = drafted(change)
-        record, champion = load_champion(store, snapshot, setup)
-        source = MartContacts(snapshot, setup)
-        timeline = source.timeline
-        among, notes = _reachable(snapshot, setup)
-        count, drift = rank_members(source, champion, among)
-        day, notes = timeline.list_day, notes + drift_notes(setup, drift)
-        if timeline.undated and setup.fact.time:
-            notes.append(f"{timeline.undated:,} rows are undated, so they keep nobody off the list as recent.")
-        store_scores(snapshot, setup, day, record.id)
-        scoring = {"day": day, "model": record.id, "drift": drift, "notes": notes}
-        catalogue.put(change.con, SCORING, scoring | {"basis": _basis(snapshot, setup), "data": data_stamp(snapshot)})
-        change.draft.summary = f"scored {count:,} for {day} with model {record.id}"
+    snapshot, setup = drafted(change)
+    record, champion = load_champion(store, snapshot, setup)
+    source = MartContacts(snapshot, setup)
+    timeline = source.timeline
+    among, notes = _reachable(snapshot, setup)
+    count, drift = rank_members(source, champion, among)
+    day, notes = timeline.list_day, notes + drift_notes(setup, drift)
+    if timeline.undated and setup.fact.time:
+        notes.append(f"{timeline.undated:,} rows are undated, so they keep nobody off the list as recent.")
+    store_scores(snapshot, setup, day, record.id)
+    scoring = {"day": day, "model": record.id, "drift": drift, "notes": notes}
+    catalogue.put(change.con, SCORING, scoring | {"basis": _basis(snapshot, setup), "data": data_stamp(snapshot)})
+    _tell(change, f"scored {count:,} for {day} with model {record.id}")
 
 
 def _reachable(snapshot: Snapshot, setup: Setup) -> tuple[str, list[str]]:
     """A condition on `_no`. Beside members with real ids, those inferred from files without ids are left out."""
-    from etl.ledger import made_up_sql
-
     member = setup.require_member()
     dimension = member.dimension
     if not (keyless := scalar(snapshot.con, "SELECT list(file_id) FROM loaded_files WHERE is_keyless")):

@@ -3,28 +3,21 @@
 import os
 import shutil
 import stat
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date
 from itertools import count
 from pathlib import Path
 
-from etl.ledger import digest_of
-from etl.matching import match_file
-from etl.options import LoadOptions, LoadReport
-from etl.readers import list_files, normal_header
+from etl.options import LoadReport
+from etl.readers import list_files
+from mart.folders import ARCHIVE, INBOX, REASON, REJECTED
 from mart.loading import load
 from mart.store import Store
-from warehouse.database import connect, scalar
-from warehouse.errors import DataError, MartError, ModelError
+from warehouse.errors import DataError, ModelError
 from warehouse.generations import Locked, protect
-from warehouse.sql import literal
-
-INBOX, ARCHIVE, REJECTED = "inbox", "archive", "rejected"
-_REASON = ".reason.txt"
 
 Version = tuple[int, int, int] | None
 
@@ -63,43 +56,10 @@ def load_inbox(store: Store, intake: Intake, quiet_seconds: float, group: str | 
         elif not isinstance(outcome, DataError):
             intake.failed[batch[0]] = outcome
         elif moved := put_away(batch[0], REJECTED):
-            reason = moved.with_name(moved.name + _REASON)
+            reason = moved.with_name(moved.name + REASON)
             reason.write_text(f"{outcome}\n", encoding="utf-8", errors="backslashreplace")
             protect(reason, group)
             intake.rejected[moved] = str(outcome)
-
-
-def refuse_while_lists_wait(store: Store) -> None:
-    """No call list may be made while a file for a list, such as the opt-outs, is set aside or still in the inbox."""
-    model = store.snapshot().model
-
-    def is_named_as_list(path: Path) -> bool:
-        return any(normal_header(name) in normal_header(path.name) for name in model.lists)
-
-    def is_list(path: Path) -> bool:
-        with (
-            tempfile.TemporaryDirectory(dir=store.generations.home) as scratch,
-            connect(temp_directory=scratch, **model.settings.engine) as con,
-        ):
-            try:
-                matches = match_file(con, model, path, LoadOptions(datetime.now()), Path(scratch))
-            except DataError:
-                return is_named_as_list(path)
-        return any(match.source.feeds_list for match in matches)
-
-    def is_loaded(path: Path) -> bool:
-        sql = f"SELECT 1 FROM loaded_files WHERE starts_with(digest, {literal(digest_of(path))})"
-        return bool(scalar(store.snapshot().con, sql))
-
-    folders = [folder for name in (INBOX, REJECTED) if model.lists and (folder := store.folder / name).is_dir()]
-    files, skipped = list_files(folders)
-    unfinished = [path for path, _ in skipped if path.is_file() and path.name[0].isalnum() and is_named_as_list(path)]
-    for path in (*files, *unfinished):
-        if not path.name.endswith(_REASON) and is_list(path) and not is_loaded(path):
-            raise MartError(
-                f"{path} has not been loaded, so a list could name people who have opted out. "
-                "Mend it if need be, and load it or move it to the inbox; or delete it."
-            )
 
 
 def private_folder(path: Path, group: str | None) -> Path:

@@ -2,20 +2,21 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from mart.folders import INBOX, OUTBOX
 from mart.loading import load
 from mart.mining import opened
 from mart.mining.segments import assign_new_members
-from mart.nightly.inbox import INBOX, Intake, load_inbox, private_folder, refuse_while_lists_wait
+from mart.nightly.inbox import Intake, load_inbox, private_folder
 from mart.nightly.report import write_report
 from mart.nightly.runs import Run, logged_run
 from mart.output.files import replacing, save
-from mart.store import MODEL_FILE, Store
+from mart.store import MODEL_FILE, Change, Store
 from mart.templates import DEFAULT_TEMPLATE, template_text
 from mining.propensity.setup import bounded
 from warehouse.database import interruptible, scalar
@@ -24,7 +25,6 @@ from warehouse.generations import protect
 from warehouse.model import Model, parse_model
 from warehouse.segments import saved_in
 
-OUTBOX = "outbox"
 _LIST = "call_list.csv"
 _WARNING = "Warning: "
 
@@ -182,10 +182,16 @@ class _Night:
 
     def _train(self) -> None:
         from mart.mining.champion import train
+        from mart.mining.scores import score_draft
         from mining.propensity.training import TooLittleData
 
+        def score_too(change: Change) -> None:
+            """It saves a copy of the file. If scoring is refused, the next step says why."""
+            with suppress(MartError):
+                score_draft(self.store, change)
+
         try:
-            training = train(self.store)
+            training = train(self.store, score_too)
         except TooLittleData as reason:
             self._tell(f"{_WARNING}there is no model yet. {reason}")
         else:
@@ -201,7 +207,6 @@ class _Night:
             return
         if self.unpulled_lists:
             raise MartError(f"{self.unpulled_lists[0]} was not pulled, so a list could name people who have opted out.")
-        refuse_while_lists_wait(self.store)
         outbox = self.store.folder / OUTBOX
         rows, listed = score(self.store)
         dated = outbox / f"call_list_{listed.day}.csv"

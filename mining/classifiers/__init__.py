@@ -12,93 +12,31 @@ from warehouse.errors import MartError, suggest
 
 @dataclass(frozen=True)
 class Algorithm:
-    description: str
     factory: type[TableClassifier]
     search_space: Mapping[str, Sequence[Any]]
     """Values worth trying, by their name in `set_params`."""
 
 
 CLASSIFIERS: Mapping[str, Algorithm] = {
-    "id3": Algorithm(
-        "Multiway tree by information gain, unpruned",
-        quinlan.ID3,
-        {"max_depth": [3, 5, 8, None], "min_samples_leaf": [1, 10, 50]},
-    ),
-    "c45": Algorithm(
-        "Multiway tree by gain ratio, pessimistically pruned",
-        quinlan.C45,
-        {"confidence": [0.1, 0.25, 0.5], "min_samples_leaf": [2, 10, 30]},
-    ),
-    "cart": Algorithm(
-        "Binary Gini tree, cost-complexity pruned by cross-validation", cart.Cart, {"min_samples_leaf": [2, 10, 30, 80]}
-    ),
-    "random-tree": Algorithm(
-        "Unpruned tree that tries a few random attributes at each split",
-        cart.RandomTree,
-        {"min_samples_leaf": [1, 5, 20, 80]},
-    ),
-    "adtree": Algorithm(
-        "Alternating decision tree: boosted tests whose scores add up",
-        adtree.AlternatingTree,
-        {"n_estimators": [10, 20, 50]},
-    ),
-    "bagging": Algorithm(
-        "Trees on bootstrap samples, averaged",
-        ensembles.Bagging,
-        {"n_estimators": [10, 50], "min_samples_leaf": [5, 20, 50]},
-    ),
-    "adaboost": Algorithm(
-        "Stumps, each fitted to the mistakes of those before",
-        ensembles.AdaBoost,
-        {"n_estimators": [15, 100], "max_depth": [1, 2, 3]},
-    ),
-    "random-forest": Algorithm(
-        "Random trees on bootstrap samples, averaged",
-        ensembles.RandomForest,
-        {"max_features": [None, 0.5], "min_samples_leaf": [1, 5, 15]},
-    ),
-    "naive-bayes": Algorithm(
-        "Independent attributes: normal curves for numbers, counts for categories",
-        bayes.NaiveBayes,
-        {"alpha": [0.1, 1.0, 10.0]},
-    ),
-    "bayes-net": Algorithm(
-        "Bayesian network with a learned tree of dependencies",
-        bayes.BayesNet,
-        {"penalty": [1.0, 5.0], "backoff": [1.0, 5.0, 50.0]},
-    ),
-    "logistic": Algorithm("Logistic regression with a ridge penalty", linear.Logistic, {"C": [0.01, 0.1, 1.0, 10.0]}),
-    "simple-logistic": Algorithm(
-        "Logistic regression by LogitBoost, one attribute a round",
-        simple_logistic.SimpleLogistic,
-        {"max_iter": [10, 50, 500]},
-    ),
-    "mlp": Algorithm(
-        "Neural network with one hidden layer",
-        linear.MultilayerPerceptron,
-        {"hidden_units": [16, 64, 128], "alpha": [0.001, 0.01, 0.1]},
-    ),
-    "svm": Algorithm(
-        "Support vector machine with an RBF, polynomial or linear kernel",
-        linear.SupportVectorMachine,
-        {"kernel": ["rbf", "poly", "linear"], "C": [0.1, 1.0, 10.0]},
-    ),
-    "voted-perceptron": Algorithm(
-        "Weighted vote of the perceptrons met in training", voted_perceptron.VotedPerceptron, {"epochs": [1, 3, 10]}
-    ),
-    "perceptron": Algorithm("Rosenblatt's perceptron", linear.Perceptron, {"epochs": [5, 20, 50]}),
-    "lms": Algorithm(
-        "Linear unit trained by the least-mean-squares rule",
-        linear.LeastMeanSquares,
-        {"learning_rate": [0.002, 0.02, 0.1]},
-    ),
-    "knn": Algorithm(
-        "Vote of the nearest neighbours",
-        linear.NearestNeighbours,
-        {"n_neighbors": [1, 5, 15, 50], "weights": ["uniform", "distance"]},
-    ),
+    "id3": Algorithm(quinlan.ID3, {"max_depth": [3, 5, 8, None], "min_samples_leaf": [1, 10, 50]}),
+    "c45": Algorithm(quinlan.C45, {"confidence": [0.1, 0.25, 0.5], "min_samples_leaf": [2, 10, 30]}),
+    "cart": Algorithm(cart.Cart, {"min_samples_leaf": [2, 10, 30, 80]}),
+    "random-tree": Algorithm(cart.RandomTree, {"min_samples_leaf": [1, 5, 20, 80]}),
+    "adtree": Algorithm(adtree.AlternatingTree, {"n_estimators": [10, 20, 50]}),
+    "bagging": Algorithm(ensembles.Bagging, {"n_estimators": [10, 50], "min_samples_leaf": [5, 20, 50]}),
+    "adaboost": Algorithm(ensembles.AdaBoost, {"n_estimators": [15, 100], "max_depth": [1, 2, 3]}),
+    "random-forest": Algorithm(ensembles.RandomForest, {"max_features": [None, 0.5], "min_samples_leaf": [1, 5, 15]}),
+    "naive-bayes": Algorithm(bayes.NaiveBayes, {"alpha": [0.1, 1.0, 10.0]}),
+    "bayes-net": Algorithm(bayes.BayesNet, {"penalty": [1.0, 5.0], "backoff": [1.0, 5.0, 50.0]}),
+    "logistic": Algorithm(linear.Logistic, {"C": [0.01, 0.1, 1.0, 10.0]}),
+    "simple-logistic": Algorithm(simple_logistic.SimpleLogistic, {"max_iter": [10, 50, 500]}),
+    "mlp": Algorithm(linear.MultilayerPerceptron, {"hidden_units": [16, 64, 128], "alpha": [0.001, 0.01, 0.1]}),
+    "svm": Algorithm(linear.SupportVectorMachine, {"kernel": ["rbf", "poly", "linear"], "C": [0.1, 1.0, 10.0]}),
+    "voted-perceptron": Algorithm(voted_perceptron.VotedPerceptron, {"epochs": [1, 3, 10]}),
+    "perceptron": Algorithm(linear.Perceptron, {"epochs": [5, 20, 50]}),
+    "lms": Algorithm(linear.LeastMeanSquares, {"learning_rate": [0.002, 0.02, 0.1]}),
+    "knn": Algorithm(linear.NearestNeighbours, {"n_neighbors": [1, 5, 15, 50], "weights": ["uniform", "distance"]}),
     "boosting": Algorithm(
-        "Gradient-boosted trees",
         ensembles.Boosting,
         # Slower, more random boosting than the default, at several sizes of tree.
         {

@@ -71,6 +71,6 @@ def _separation(values: pd.Series, classes: np.ndarray, fold: np.ndarray) -> flo
 
 def _explained(values: pd.Series, amounts: np.ndarray, fold: np.ndarray) -> float:
     binned = regression_scores(amounts, _means_elsewhere(_bins(values), amounts, fold))["r2"]
-    if is_nominal(values) or values.hasnans or values.nunique() < 2:
+    if is_nominal(values) or values.hasnans or values.nunique() < 2 or not np.ptp(amounts):
         return binned
     return max(binned, float(np.corrcoef(values.astype(float), amounts)[0, 1] ** 2))

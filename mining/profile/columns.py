@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from math import floor
 from typing import Any, Literal
 
+from mining.spelling import refuse_huge
 from warehouse.database import Connection, fetch
 
 _BINS = 20
@@ -46,16 +47,17 @@ def profile_column(con: Connection, column: ColumnProfile) -> ColumnProfile:
     )
     [(present, distinct)] = fetch(con, "SELECT coalesce(sum(n), 0), count(*) FROM profile_counts")
     commonest = fetch(con, f"SELECT v, n FROM profile_counts ORDER BY n DESC, v LIMIT {_COMMONEST}")
-    spread = _spread(con, present) if column.kind == "numeric" and present else None
+    spread = _spread(con, column.name, present) if column.kind == "numeric" and present else None
     return ColumnProfile(column.name, column.kind, column.sql, present, distinct, commonest, spread)
 
 
-def _spread(con: Connection, present: int) -> Spread:
+def _spread(con: Connection, name: str, present: int) -> Spread:
     [(mean, least, most, whole)] = fetch(
         con,
         f"SELECT fsum(v::DOUBLE * n) / {present}, min(v)::DOUBLE, max(v)::DOUBLE, bool_and(v = floor(v)) "
         "FROM profile_counts",
     )
+    refuse_huge(name, max(-least, most))
     mean = min(max(mean, least), most)  # rounding must not give a constant column a variance
     quartiles = _quartiles(con, present)
     reach = 1.5 * (quartiles[2] - quartiles[0])

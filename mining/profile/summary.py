@@ -6,7 +6,7 @@ from typing import Any
 
 from mining.profile.columns import ColumnProfile, profile_column
 from mining.profile.pairs import Pair, measure_pairs
-from mining.spelling import as_text, positive_class
+from mining.spelling import SMALLEST, as_text, positive_class
 from warehouse.database import Connection, fetch
 from warehouse.errors import DataError
 from warehouse.sql import ident, literal
@@ -124,7 +124,8 @@ def _unprofiled(name: str, sql_type: str, nominal: bool) -> ColumnProfile:
     if not nominal and sql_type.startswith("DECIMAL"):
         return ColumnProfile(name, "numeric", f"{column}::DOUBLE")
     if not nominal and sql_type in ("FLOAT", "DOUBLE"):
-        return ColumnProfile(name, "numeric", f"CASE WHEN isfinite({column}) THEN {column}::DOUBLE END")
+        number = f"CASE WHEN abs({column}) < {SMALLEST} THEN 0 WHEN isfinite({column}) THEN {column}::DOUBLE END"
+        return ColumnProfile(name, "numeric", number)
     if not nominal and sql_type.endswith(("INT", "INTEGER")):
         return ColumnProfile(name, "numeric", column)
     return ColumnProfile(name, "date" if sql_type.startswith(("DATE", "TIMESTAMP")) else "nominal", column)

@@ -4,7 +4,7 @@ Reasons, importance and drift are all read from these.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -66,7 +66,7 @@ class Bins:
         return [f"{self.name} {text}" for text in (*ranges, "none")]
 
     def tally(self, rows: pd.DataFrame) -> Tally:
-        column, strays = rows[self.name], {}
+        column, strays = rows[self.name], dict[Hashable, int]()
         if self.ends:
             low, high = self.ends
             strays = {f"under {low:,.10g}": (column < low).sum(), f"over {high:,.10g}": (column > high).sum()}
@@ -103,7 +103,7 @@ def draw_portrait(features: pd.DataFrame, log_odds: np.ndarray, weights: np.ndar
     return portrait
 
 
-def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> list[pd.Categorical]:
+def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> "list[pd.Categorical[str]]":
     """The value that raises each row's score most, then the next, and so on; missing where no more do."""
     codes, labels = pd.factorize(pd.Index([label for bins in portrait for label in bins.labels]))
     effects = np.array([effect for bins in portrait for effect in bins.effects])
@@ -117,7 +117,7 @@ def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> list[pd.Catego
         for place in best:
             place[:], held = np.minimum(place, held), np.maximum(place, held)
     by_rank = np.append(codes[order[:helpful]], -1)
-    return [pd.Categorical.from_codes(by_rank[place], [*labels] or [""]) for place in best]
+    return [pd.Categorical.from_codes(by_rank[place], labels if len(labels) else pd.Index([""])) for place in best]
 
 
 def _bins(name: str, column: pd.Series) -> Bins:

@@ -43,8 +43,8 @@ def _frequencies(column: ColumnProfile) -> Chart:
 
 
 def _distribution(name: str, spread: Spread) -> Chart:
-    def across(start: str, end: str | None = None) -> dict[str, object]:
-        x = {"x": charts.number(start, None, scale={"zero": False})}
+    def across(start: str, end: str | None = None, labels: bool = True) -> dict[str, object]:
+        x = {"x": charts.number(start, None, scale={"zero": False}, axis={"tickCount": 5, "labels": labels})}
         return x | {"x2": {"field": end}} if end else dict(x)
 
     histogram = {
@@ -52,7 +52,7 @@ def _distribution(name: str, spread: Spread) -> Chart:
         "height": 110,
         "data": charts.data("low high rows", spread.histogram),
         "mark": {"type": "rect", "stroke": "white", "strokeWidth": 0.5},
-        "encoding": across("low", "high") | {"y": charts.number("rows", "rows"), "y2": {"datum": 0}},
+        "encoding": across("low", "high", labels=False) | {"y": charts.number("rows", "rows"), "y2": {"datum": 0}},
     }
     box = {
         "width": _WIDTH,

@@ -15,6 +15,8 @@ from mining.propensity import datasets
 from tests.mart.feeds import CONTACTS, contact, edit_model
 from tests.support import build, records, run, write
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
@@ -111,7 +113,8 @@ def test_inferred_clients_are_listed_only_where_there_are_no_others(copy, traine
 def test_scoring_in_batches_changes_nothing(copy, monkeypatch):
     whole, drift = listed(copy), tables.drift_table(copy.store)
     monkeypatch.setattr(datasets, "_BATCH_ROWS", 400)
-    scores._rescore(copy.store)
+    with copy.store.change("score") as change:
+        scores.score_draft(copy.store, change)
     pd.testing.assert_frame_equal(listed(copy), whole)
     assert tables.drift_table(copy.store) == drift
 

@@ -14,11 +14,17 @@ from etl.sample import write_sample
 from mart.mining import champion, tables
 from mart.nightly import inbox, job, recent_runs
 from mart.nightly.runs import logged_run
-from mining.propensity import recipe
 from tests.mart.feeds import CONTACTS, contact, edit_model
 from tests.support import run, write
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 FIRST_NIGHT = date(2024, 6, 1)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr(job, "write_report", lambda path, *_: path.touch())
 
 
 def deliver(folder, *files):
@@ -46,14 +52,12 @@ def kill_after_the_load(folder):
         process.kill()
 
 
-def test_thirty_nights(tmp_path, monkeypatch):
+def test_thirty_nights(tmp_path, no_report):
     """Night 4 is missed, the contacts of 7 come late, 11 has a bad file, 14 is killed, and 20 turns behaviour."""
     files = write_sample(
         tmp_path / "feed", 3000, 9000, 30, first_night=FIRST_NIGHT, nightly_contacts=200, drift_from=20
     )
     folder, told = tmp_path / "mart", {}
-    monkeypatch.setattr(recipe, "SETTINGS", recipe.SETTINGS | {"max_iter": 20, "learning_rate": 0.3})
-    monkeypatch.setattr(job, "write_report", lambda path, *_: path.touch())
     [bad] = write(tmp_path, contacts_bad=CONTACTS + contact("x", "C00000001", "2024-06-11", "perhaps"))
     for night in range(1, 31):
         clients, contacts = files[2 * night - 2 : 2 * night]
@@ -99,8 +103,10 @@ def feed(tmp_path_factory):
 
 
 def test_a_second_run_changes_nothing_and_outputs_are_private(tmp_path, feed):
+    edit_model(mart.init(tmp_path), "rest_days = 7", "rest_days = 7\ncontrol = 0.1")
     deliver(tmp_path, *feed[:2])
     nightly(tmp_path)
+    assert mart.open(tmp_path).store.snapshot().generation == 3  # init, the load, and all the mining
     outbox = tmp_path / "outbox"
     before = (tmp_path / "mart.duckdb").readlink(), (outbox / "call_list.csv").read_bytes()
     deliver(tmp_path, feed[1], *write(tmp_path, **{"<b>bad": "a,b\n1,2"}))
@@ -116,7 +122,7 @@ def test_a_second_run_changes_nothing_and_outputs_are_private(tmp_path, feed):
     assert "failed" in run("-C", tmp_path, "status").stdout
 
 
-def test_a_failure_in_training_keeps_the_load_and_the_list(tmp_path, feed, monkeypatch):
+def test_a_failure_in_training_keeps_the_load_and_the_list(tmp_path, feed, no_report, monkeypatch):
     deliver(tmp_path, *feed[:2])
     nightly(tmp_path)
     deliver(tmp_path, *feed[2:])
@@ -191,7 +197,7 @@ def test_the_systemd_units_are_valid(awkward, tmp_path):
     assert checked.returncode == 0, checked.stderr
 
 
-def test_no_list_is_written_while_opt_outs_wait(tmp_path, feed):
+def test_no_list_is_written_while_opt_outs_wait(tmp_path, feed, no_report):
     listed, refusal = tmp_path / "outbox" / "call_list.csv", "could name people who have opted out"
     deliver(tmp_path, *feed[:2], *write(tmp_path / "feed", stop="client_id,opted_out_at\nC00000001,soon"))
     for _ in range(2):

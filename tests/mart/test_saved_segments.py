@@ -8,6 +8,8 @@ import mart
 from tests.mart.feeds import CLIENTS, CONTACTS, client, contact, edit_model
 from tests.support import build, records, run, write
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 DAY = "2024-01-01"
 # Clients p0 to p11 are poor and r0 to r5 rich. p11 and r5 have never been called, and nothing describes x.
 POOR, RICH = [f"p{n}" for n in range(12)], [f"r{n}" for n in range(6)]

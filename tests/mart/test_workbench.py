@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, roc_auc_score
 
-from tests.support import DATA, needs_data, records, run
+from tests.support import DATA, needs_data, records, run, write
 
 MARKUP = '<script>alert("x")</script>'
 
@@ -178,3 +178,17 @@ def test_selection_agrees_with_weka_on_the_bank_data(search):
     rows = records("mine", "select", "--data", DATA / "bank" / "bank-full.csv", "--target", "y", "--search", search)
     assert [row["attribute"] for row in rows] == ["duration", "poutcome"]
     assert float(rows[0]["merit"]) == pytest.approx(0.0824, abs=5e-5)
+
+
+@pytest.mark.parametrize("command", [["profile"], ["cluster", "-k", 2], ["regress", "--target", "x", "-a", "linear"]])
+def test_numbers_at_the_ends_of_a_float_get_an_answer(tmp_path, command):
+    huge, tiny = write(
+        tmp_path,
+        **{
+            name: "x,z\n" + "".join(f"{n}e{e},{n % 7}\n" for n in range(1, 30))
+            for name, e in (("huge", 300), ("tiny", -300))
+        },
+    )
+    assert "'x' has a number as large as 2.9e+301" in run("mine", *command, "--data", huge, code=1).stderr
+    assert records("mine", *command, "--data", tiny)
+    assert "nan is not a number" in run("mine", "cluster", "--data", tiny, "--eps", "nan", code=2).stderr

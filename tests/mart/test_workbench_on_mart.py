@@ -6,6 +6,8 @@ import pytest
 from mart import datasets
 from tests.support import records, run
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 
 @pytest.fixture(scope="module")
 def mart(tmp_path_factory):

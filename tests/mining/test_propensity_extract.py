@@ -13,6 +13,8 @@ from tests.support import DATA, ROOT, build, needs_data, records, run, write
 from warehouse.errors import ModelError
 from warehouse.model import parse_model
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 KNOWN = "contact_id, job, balance, pdays, previous, poutcome"
 
 

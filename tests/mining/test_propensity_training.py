@@ -16,6 +16,8 @@ from mining.propensity.sample import MartContacts, TableContacts
 from mining.propensity.training import TooLittleData, fit_challenger, monthly_quality, try_challenger
 from tests.support import records, run
 
+pytestmark = pytest.mark.usefixtures("few_trees")
+
 
 def calls(months, rows=600, seed=0):
     """Each month has its (level, strength): the log odds are level + strength * x."""

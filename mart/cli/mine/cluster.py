@@ -9,6 +9,7 @@ import pandas as pd
 from mart.cli.mine.frames import as_result, beside
 from mart.cli.mine.options import (
     OUTPUT_FILE,
+    Number,
     prepare_option,
     report_option,
     seed_option,
@@ -29,7 +30,7 @@ from mining.preparation import Step
 from mining.report.segments import segment_report
 from warehouse.table import Table
 
-_POSITIVE = click.FloatRange(0, 1e100, min_open=True)
+_POSITIVE = Number(0, 1e100, min_open=True)
 
 
 @click.command()
@@ -52,7 +53,7 @@ _POSITIVE = click.FloatRange(0, 1e100, min_open=True)
 @click.option("--linkage", type=click.Choice(LINKAGES), help=f"For agnes. Default: {LINKAGES[0]}.")
 @click.option("--kernel", type=click.Choice(KERNELS), help=f"For kernel-kmeans. Default: {KERNELS[0]}.")
 @click.option("--gamma", metavar="G", type=_POSITIVE, help="For kernel-kmeans: higher is narrower.")
-@click.option("--fuzziness", metavar="M", type=click.FloatRange(1, 10, min_open=True), help="For fuzzy-cmeans.")
+@click.option("--fuzziness", metavar="M", type=Number(1, 10, min_open=True), help="For fuzzy-cmeans.")
 @click.option("--eps", metavar="RADIUS", type=_POSITIVE, help="For dbscan: the reach of a row.")
 @click.option("--min-points", metavar="N", type=click.IntRange(1), help="For dbscan: the rows in a core row's reach.")
 @seed_option

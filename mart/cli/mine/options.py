@@ -1,5 +1,6 @@
 """The options with which the `mart mine` commands pick and prepare their rows and columns."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import fields
 from functools import wraps
@@ -24,6 +25,16 @@ Decorator = Callable[[Command], Command]
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+
+class Number(click.FloatRange):
+    """click lets nan into any range."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
 
 
 def stacked(*decorators: Decorator) -> Decorator:

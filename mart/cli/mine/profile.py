@@ -6,7 +6,8 @@ import click
 
 from mart.cli.mine.options import report_option, show_option, source_options
 from mart.cli.output import prints_table
-from mart.datasets import Source, profile_source
+from mart.datasets import Source
+from mart.mining.profiles import profile_source
 from mart.reports import save_report
 from mining.profile import column_table, pair_table
 from mining.report.profiles import profile_report

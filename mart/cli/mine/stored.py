@@ -9,16 +9,15 @@ import pandas as pd
 from duckdb import DuckDBPyRelation
 
 from mart.cli.mine.frames import as_result, beside
-from mart.cli.mine.options import read_labelled, source_options, typed_option, with_notes_shown
+from mart.cli.mine.options import Number, read_labelled, source_options, typed_option, with_notes_shown
 from mart.cli.output import note, output_options, prints_table, show
 from mart.datasets import Source, load_dataset, mart_extract
 from mart.mining import champion, opened, scores, tables
 from mart.mining.state import registry_of
-from mart.nightly.inbox import refuse_while_lists_wait
 from mart.store import Store
 from mining.propensity.backtest import replay_months
-from mining.propensity.sample import Contacts, MartContacts, TableContacts
-from mining.propensity.training import fit_challenger, try_challenger
+from mining.propensity.sample import Contacts, MartContacts, Sample, TableContacts
+from mining.propensity.training import Trial, fit_challenger, try_challenger
 from warehouse.errors import DataError
 from warehouse.table import Table
 
@@ -56,9 +55,7 @@ def train(source: Source) -> Table:
     With --data, the recipe is only tested: a model is stored with the mart that it was trained on.
     """
     if source.data:
-        rows = TableContacts(read_labelled(source))
-        sample = rows.training(rows.settled_before)
-        trial = try_challenger(sample, rows, None)
+        sample, trial = _tried(TableContacts(read_labelled(source)))
         names = ["auc", "lift", "test_rows"]
         notes = [str(trial), "No model was stored. To apply one to new rows, use `mart mine predict --data`."]
         row = (*(trial.metrics[name] for name in names), len(sample))
@@ -88,11 +85,9 @@ def backtest(source: Source, start: datetime | None) -> Table:
 
 @click.command()
 @click.option("--top", metavar="N", type=click.IntRange(1), help="Only the best N.")
-@click.option(
-    "--control", metavar="SHARE", type=click.FloatRange(0, 0.5), help="Draw this share of the list at random."
-)
-@click.option("--cost", metavar="AMOUNT", type=click.FloatRange(0, 1e12), help="The cost of a call.")
-@click.option("--value", metavar="AMOUNT", type=click.FloatRange(0, 1e12), help="The value of a sale.")
+@click.option("--control", metavar="SHARE", type=Number(0, 0.5), help="Draw this share of the list at random.")
+@click.option("--cost", metavar="AMOUNT", type=Number(0, 1e12), help="The cost of a call.")
+@click.option("--value", metavar="AMOUNT", type=Number(0, 1e12), help="The value of a sale.")
 @output_options
 @source_options
 def score(source: Source, format: str | None, output: Path | None, top: int | None, **rules: Any) -> None:
@@ -100,18 +95,19 @@ def score(source: Source, format: str | None, output: Path | None, top: int | No
 
     With --data, rank the rows whose target is empty, by a model of the others.
     """
-    if any(value != value for value in rules.values()):
-        raise click.UsageError("--control, --cost and --value take numbers, not nan.")
     if not source.data:
-        store = _store(source, "slices", "dices")
-        refuse_while_lists_wait(store)
-        rows, listed = scores.score(store, source.slices, source.dices, top=top, **rules)
+        rows, listed = scores.score(_store(source, "slices", "dices"), source.slices, source.dices, top=top, **rules)
         show(rows, format, output)
         note("\n".join(listed.notes))
     elif any(value is not None for value in rules.values()):
         raise click.UsageError("--control, --cost and --value apply to a mart's call list, not to --data.")
     else:
         show(as_result(_rank_unlabelled(source).iloc[:top]), format, output)
+
+
+def _tried(rows: Contacts) -> tuple[Sample, Trial]:
+    sample = rows.training(rows.settled_before)
+    return sample, try_challenger(sample, rows, None)
 
 
 def _rank_unlabelled(source: Source) -> pd.DataFrame:
@@ -123,8 +119,7 @@ def _rank_unlabelled(source: Source) -> pd.DataFrame:
             "or give them to `mart mine predict --new FILE`."
         )
     rows = TableContacts(dataset.labelled())
-    sample = rows.training(rows.settled_before)
-    trial = try_challenger(sample, rows, None)
+    sample, trial = _tried(rows)
     note(str(trial))
     chances = fit_challenger(sample, trial).calibrated(rows.recent(rows.settled_before))(dataset.features[unknown])
     return beside(dataset.as_given()[unknown], probability=chances).sort_values("probability", ascending=False)

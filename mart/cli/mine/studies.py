@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from mart.cli.mine.options import INPUT_FILE, Command, prepare_option, seed_option, source_options, stacked
+from mart.cli.mine.options import INPUT_FILE, Command, Number, prepare_option, seed_option, source_options, stacked
 from mart.cli.output import note, prints_table
 from mart.datasets import Source, load_test_rows
 from mart.store import Store
@@ -79,7 +79,7 @@ _evaluation_options = stacked(
     click.option(
         "--test-share",
         metavar="SHARE",
-        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        type=Number(0, 1, min_open=True, max_open=True),
         help=f"The share of the rows to test on. Default: {Protocol.test_share}.",
     ),
     click.option("-j", "--jobs", metavar="N", type=click.IntRange(1, 256), help="Processes. Default: one a core."),
