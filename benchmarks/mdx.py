@@ -1,18 +1,15 @@
-"""MDX on FoodMart, warm, and the largest cross join beside the same query in SQL.
+"""MDX on FoodMart, warm, and the largest cross join beside the same query in SQL."""
 
-python benchmarks/mdx.py FOLDER_OF_FOODMART_PARQUET_FILES
-"""
-
-import argparse
 import shutil
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import ROOT, machine, markdown_table, time_call
+from harness import ROOT, duration, markdown_table, part_parser, record, time_call
 
 import mart
 
+REPORT_SECONDS, CROSS_JOIN_RATIO = 0.050, 10
 REPORTS = {
     "Measures by quarter": "SELECT Measures.Members ON 0, [Time].[1997].Children ON 1 FROM Sales",
     "Departments by state and gender": """
@@ -25,6 +22,9 @@ REPORTS = {
     "Distinct customers under a set": """
         SELECT [Customer Count] ON 0, [Product].Children ON 1 FROM Sales
         WHERE {[Time].[1997].[Q1], [Time].[1997].[Q3].[7]}""",
+    "Distinct customers, year to date by month": """
+        WITH MEMBER Measures.Reached AS Aggregate(Ytd(), [Customer Count])
+        SELECT Measures.Reached ON 0, Descendants([Time].[1997], [Time].[Month]) ON 1 FROM Sales""",
     "Top five brands in each state": """
         SELECT [Store Sales] ON 0, Generate([Store].[USA].Children,
                {[Store].CurrentMember} * TopCount([Product].[Brand Name].Members, 5, [Store Sales])) ON 1 FROM Sales""",
@@ -40,28 +40,31 @@ CROSS_JOIN_SQL = """
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
-    with TemporaryDirectory() as folder:
+    options = part_parser(__doc__).parse_args()
+    repeats = 15 if options.size == "large" else 3
+    with TemporaryDirectory(dir=options.folder) as folder:
         shutil.copy(ROOT / "examples" / "foodmart.toml", Path(folder) / "mart.toml")
         foodmart = mart.open(folder)
-        foodmart.load(data)
+        foodmart.load(options.data / "foodmart")
 
         def cells(text: str) -> list[object]:
             return foodmart.mdx(text).cells
 
-        rows = [
-            (name, f"{len(cells(text)):,}", f"{time_call(partial(cells, text), 15) * 1000:.0f}")
-            for name, text in REPORTS.items()
-        ]
+        rows = []
+        for name, text in REPORTS.items():
+            seconds = time_call(partial(cells, text), repeats)
+            record(f"MDX: {name}", seconds, "target", REPORT_SECONDS, at_most=1)
+            rows.append((name, f"{len(cells(text)):,}", duration(seconds), duration(REPORT_SECONDS)))
         con = foodmart.store.snapshot().con
-        in_sql = time_call(lambda: con.execute(CROSS_JOIN_SQL).fetchall())
-        in_mdx = time_call(partial(cells, CROSS_JOIN))
+        in_sql = time_call(lambda: con.execute(CROSS_JOIN_SQL).fetchall(), repeats // 3)
+        in_mdx = time_call(partial(cells, CROSS_JOIN), repeats // 3)
         size = f"{len(cells(CROSS_JOIN)):,}"
-    rows.append(("All customers × all products, NON EMPTY", size, f"{in_mdx * 1000:.0f} ({in_mdx / in_sql:.1f}× SQL)"))
-    rows.append(("The same in SQL", size, f"{in_sql * 1000:.0f}"))
-    print(f"{markdown_table(['Report', 'Cells', 'ms'], rows)}\n\n{machine()}")
+    name = "All customers × all products, NON EMPTY"
+    ratio = record(f"MDX: {name}", in_mdx, "SQL", in_sql, at_most=CROSS_JOIN_RATIO)
+    rows.append((name, size, f"{duration(in_mdx)} ({ratio:.1f}× SQL)", f"{CROSS_JOIN_RATIO}× SQL"))
+    rows.append(("The same in SQL", size, duration(in_sql), ""))
+    print("On FoodMart, from Python: medians, with members read beforehand and no cell kept between queries.\n")
+    print(markdown_table(["Report", "Cells", "Time", "Target"], rows))
 
 
 if __name__ == "__main__":

@@ -1,26 +1,34 @@
 """16 clients on `mart serve`: alone, beside a slow query, and while a night's load publishes."""
 
-import argparse
 import asyncio
 import json
-import os
 import random
 import re
-import shutil
 import statistics
-import subprocess
-import tempfile
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
 from urllib.parse import urlencode
 
-from harness import MART, machine, markdown_table, progress, sample_files, time_process
+from harness import (
+    MART,
+    SECRET,
+    copy_of,
+    markdown_table,
+    part_parser,
+    progress,
+    record,
+    serving,
+    shared_mart,
+    shared_nights,
+    time_process,
+)
 
 CLIENTS = 16
 QUERIES = 300
-SECRET = "benchmark"
-SLOW = "select client_id, median(duration), count(distinct day) from contacts, range(1000) group by all limit 1"
+RATE, SLOWEST_SECONDS = 200, 0.100
+"""The targets: queries a second, and their 95th percentile."""
+SLOW = "select client_id, median(duration), count(distinct day) from contacts, range(1000000) group by all limit 1"
 TIMES = ["year", "quarter", "month", None]
 ATTRIBUTES = ["job", "marital", "education", "housing", "loan", "channel", "poutcome", "age_band", "balance_band"]
 SLICES = ["job=student", "marital=single", "housing=yes", "loan=no", "education=tertiary"]
@@ -48,9 +56,9 @@ class Client:
         return body if head.startswith(b"HTTP/1.1 200") else None
 
 
-async def cuboid_queries(client: Client) -> list[str]:
+async def cuboid_queries(client: Client, seed: int) -> list[str]:
     """Different queries of up to a calendar level, an attribute and a slice, each answered from a cuboid."""
-    draw, found = random.Random(0), set()
+    draw, found = random.Random(seed), set()
     for _ in range(QUERIES * 10):
         levels = [("by", level) for level in (draw.choice(TIMES), draw.choice(ATTRIBUTES)) if level]
         query = urlencode(levels + [("slice", draw.choice(SLICES))] * draw.randrange(2))
@@ -89,10 +97,13 @@ async def phase(
     cuts = statistics.quantiles(times, n=100)
     spread = [f"{value * 1000:.0f}" for value in (cuts[49], cuts[94], max(times))]
     progress(f"{name}: {len(changed) - errors - mixed:,} of {len(times):,} answers came from a new generation")
+    if not cached:
+        record(f"Serving beside: {name}, time a query", seconds / len(times), "target", 1 / RATE, at_most=1)
+        record(f"Serving beside: {name}, 95th percentile", cuts[94], "target", SLOWEST_SECONDS, at_most=1)
     return [name, f"{seconds:.0f}", f"{len(times) / seconds:.0f}", *spread, errors, mixed]
 
 
-async def measure(port: int, folder: Path, night: list[Path], seconds: float) -> list[list[object]]:
+async def measure(port: int, folder: Path, night: Sequence[Path], seconds: float, seed: int) -> list[list[object]]:
     async def slow_query() -> None:
         client = await Client.connect(port)
         client.send("/api/sql", json.dumps({"sql": SLOW}))
@@ -107,7 +118,7 @@ async def measure(port: int, folder: Path, night: list[Path], seconds: float) ->
         await asyncio.to_thread(time_process, [*MART, "-C", folder, "load", *night])
         await asyncio.sleep(1)
 
-    paths = await cuboid_queries(await Client.connect(port))
+    paths = await cuboid_queries(await Client.connect(port), seed)
     progress(f"{len(paths)} different queries")
     return [
         await phase("Nothing", port, paths, asyncio.sleep(seconds)),
@@ -118,35 +129,19 @@ async def measure(port: int, folder: Path, night: list[Path], seconds: float) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="a folder for the feeds and the mart")
-    parser.add_argument("--clients", type=int, default=1_000_000)
-    parser.add_argument("--contacts", type=int, default=10_000_000)
-    parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--mart", type=Path, help="a mart to copy, in place of generating one; needs --night")
-    parser.add_argument("--night", type=Path, nargs="+", help="files that it has not loaded")
-    options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=options.work) as scratch:
-        folder, night = Path(scratch) / "mart", options.night
-        if options.mart:
-            shutil.copytree(options.mart, folder, symlinks=True)
-        else:
-            sizes = ("--clients", options.clients, "--contacts", options.contacts, "--nights", 2)
-            clients, next_clients, contacts, next_contacts = sample_files(options.work, *sizes)
-            folder.mkdir()
-            time_process([*MART, "-C", folder, "load", clients, contacts])
-            night = [next_clients, next_contacts]
-        command = [*MART, "-C", folder, "serve", "--port", "0", "--mysql-port", "0"]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, env=os.environ | {"MART_TOKEN": SECRET}) as server:
-            try:
-                port = int(re.search(rb":(\d+)/", server.stderr.readline())[1])
-                rows = asyncio.run(measure(port, folder, night, options.seconds))
-            finally:
-                server.terminate()
+    options = part_parser(__doc__).parse_args()
+    seconds = 5 if options.size == "large" else 1
+    with copy_of(shared_mart(options), options) as folder, serving(folder) as (port, _):
+        rows = asyncio.run(measure(port, folder, shared_nights(options)[1], seconds, options.seed))
+    print(
+        f"{CLIENTS} HTTP clients on loopback share the server's cores, and each asks again as soon as it is answered. "
+        "The queries have up to a calendar level, an attribute and a slice, and are answered from cuboids. All but the "
+        "last row go round the server's cache. An answer is mixed if it equals neither the one before the run nor the "
+        "one after.\n"
+    )
     headings = ["Running beside them", "Seconds", "Queries a second", "Median ms", "95% ms", "Longest ms"]
-    print(markdown_table([*headings, "Errors", "Mixed"], rows))
-    print(f"\n{machine()}")
+    target = ["Target", "", f"at least {RATE}", "", f"under {SLOWEST_SECONDS * 1000:.0f}", "", 0, 0]
+    print(markdown_table([*headings, "Errors", "Mixed"], [*rows, target]))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,13 @@ from mart.output.files import save, text_pieces
 from mart.web.grids import PAGE_ROWS, grid, page_body, paged
 from mart.web.guard import Scope
 from olap import report
+from olap.compile import compile_plan
+from olap.estimates import may_be_long
+from olap.plan import plan
+from olap.query import Query
+from olap.report.table import Report
 from olap.request import Request
+from warehouse.database import scalar
 from warehouse.table import Table
 
 Answer = tuple[bytes, tuple[str, ...]]
@@ -23,8 +29,20 @@ def cube(scope: Scope, request: Request, format: str) -> Answer:
         return written(scope.read(sql), format), notes
     if request == Request(request.cube, as_is=request.as_is, use_cuboids=request.use_cuboids):
         request = report.overview(snapshot.model.cube(request.cube), request)
-    table = scope.bounded(report.answer(snapshot, request))
+    answer = Report(snapshot, request)
+    if not (request.pivot or request.top or request.having or request.drill_down) and request.limit is None:
+        _count_first(scope, answer.figures.query)
+    table = scope.bounded(answer.table())
     return written(table, format), table.notes
+
+
+def _count_first(scope: Scope, query: Query) -> None:
+    """Millions of rows are counted far sooner than they are fetched."""
+    snapshot, cube = scope.snapshot, scope.snapshot.model.cube(query.cube)
+    if any(may_be_long(snapshot, cube, [level]) for level in query.levels):
+        chosen = plan(snapshot, query)
+        if (chosen.rows_read or sum(map(snapshot.fact_rows, cube.facts))) > scope.settings.rows:
+            scope.require_rows(scalar(snapshot.con, f"SELECT count(*) FROM ({compile_plan(snapshot, chosen)})"))
 
 
 def sql(scope: Scope, text: str, format: str) -> Answer:

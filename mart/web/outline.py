@@ -7,21 +7,26 @@ from mart.web.guard import Scope
 from olap import report
 from olap.members import key_text, members
 from olap.request import Request
-from warehouse.database import fetch
+from warehouse import scores, star
+from warehouse.database import fetch, scalar
 from warehouse.errors import QueryError
 from warehouse.model import Cube, Level
 from warehouse.model.cubes import title
+from warehouse.snapshot import Snapshot
 from warehouse.sql import ident
 
 _MEMBERS_LISTED = 200
 _BREAKDOWNS = 6
 _MOST_BARS = 15
+_FIRST_FACTS = 100_000
 _MOST_POINTS = 400
 _FEWEST_POINTS = 4
 
 
 def model(scope: Scope) -> bytes:
     cubes = list(scope.snapshot.model.cubes.values())
+    if scores.CUBE not in scope.snapshot.model.cubes and fetch(scope.snapshot.con, "FROM mining.lists LIMIT 1"):
+        cubes += filter(None, [scores.scores_cube(scope.snapshot.model)])
     columns = fetch(
         scope.snapshot.con,
         """SELECT table_name, column_name FROM duckdb_columns()
@@ -124,11 +129,17 @@ def overview(scope: Scope, name: str | None, measure: str | None) -> bytes:
                 trend = by(level, measures) or trend
     breakdowns: list[Json] = []
     for level in _attributes(cube):
-        if len(breakdowns) < _BREAKDOWNS and len(members(snapshot, cube, level)) <= _MOST_BARS:
-            found = by(level, (chosen,))
-            breakdowns += [found] if found and found["grid"]["total"] > 1 else []
+        found = len(breakdowns) < _BREAKDOWNS and _seems_small(snapshot, cube, level) and by(level, (chosen,))
+        breakdowns += [found] if found and 1 < found["grid"]["total"] <= _MOST_BARS else []
     totals = grid(report.answer(snapshot, Request(cube.name, measures)))
     return page_body(snapshot, {"totals": totals, "trend": trend, "measure": chosen, "breakdowns": breakdowns})
+
+
+def _seems_small(snapshot: Snapshot, cube: Cube, level: Level) -> bool:
+    """Judging by the first facts, since a large level takes seconds to list."""
+    name, rows = ident(level.name), star.flat_rows(next(iter(cube.facts.values())), [level.name])
+    sql = f"SELECT count(DISTINCT {name}) FROM (SELECT {name} FROM ({rows}) LIMIT {_FIRST_FACTS})"
+    return bool(scalar(snapshot.con, sql) <= _MOST_BARS)
 
 
 def level_members(scope: Scope, request: Request, search: str) -> bytes:

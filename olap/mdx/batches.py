@@ -1,6 +1,7 @@
 """From the blocks of cells that are wanted to a few of the planner's queries, and from their rows back to cells."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -55,8 +56,9 @@ class Batch:
 
     def _answers(self, space: Space, query: Query) -> dict[Any, dict[tuple[str, ...], engine.Cells]]:
         """The cells of each part, or else those of None."""
+        doubles = tuple(name for name in query.measures if _is_decimal(space, self.fact, name))
         if not self.parts:
-            answer = engine.run(space.snapshot, query)
+            answer = engine.run(space.snapshot, query, doubles)
             if 0 in answer.get((), {}).get((), ()) and not _has_facts(space, self.fact, query):
                 answer[()] = {}
             return {None: answer}
@@ -65,7 +67,7 @@ class Batch:
         sets = tuple((PART, *levels) for levels in query.sets)
         whole = replace(query, sets=sets, filter=And((query.filter, any_part)), parts=parts)
         answers: dict[Any, dict[tuple[str, ...], engine.Cells]] = {group: defaultdict(dict) for group in groups}
-        for levels, cells in engine.run(space.snapshot, whole).items():
+        for levels, cells in engine.run(space.snapshot, whole, doubles).items():
             for keys, values in cells.items():
                 answers[groups[keys[0]]][levels[1:]][keys[1:]] = values
         return answers
@@ -118,6 +120,15 @@ def _part_levels(fact: Fact, group: Group, apart: tuple[Level | Group | None, ..
     is_simple = not others and len(levels) == len(grains) == apart.count(group)
     is_additive = not any(measure.over_time for measure in fact.measures.values())
     return levels if is_simple and is_additive and not any(_multiplies(fact, level) for level in levels) else ()
+
+
+def _is_decimal(space: Space, fact: Fact, name: str) -> bool:
+    """Whether a measure is the sum of a decimal column, or arithmetic on such sums."""
+    measure = space.cube.measures[name]
+    if measure.function == "formula":
+        words = re.findall(r"[^-+*/().\s\d]\w*", measure.of)
+        return bool(words) and all(word in space.cube.measures and _is_decimal(space, fact, word) for word in words)
+    return measure.function == "sum" and measure.of in fact.fields and fact.fields[measure.of].column.type == "decimal"
 
 
 def _has_facts(space: Space, fact: Fact, query: Query) -> bool:

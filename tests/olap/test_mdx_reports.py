@@ -329,7 +329,7 @@ def test_drillthrough_gives_the_rows_of_the_first_cell(foodmart, sql):
 
 def test_cells_come_in_a_few_batches(foodmart, monkeypatch):
     queries, run = [], engine.run
-    monkeypatch.setattr(engine, "run", lambda snapshot, query: queries.append(query) or run(snapshot, query))
+    monkeypatch.setattr(engine, "run", lambda *args: queries.append(args) or run(*args))
     result = foodmart.mdx(calculated(f"Sum(Ytd(), {US}) / ({US}, [Store].Parent)", "[Store].Members * [Time].Members"))
     assert len(result.cells) > 2000
     assert len(queries) == 1

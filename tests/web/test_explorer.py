@@ -199,6 +199,11 @@ def test_the_pages_of_loads_and_models(bank, bank_page):
     assert [row["rank"] for row in exported] == list(range(1, len(exported) + 1))
     expect(region("Call list").locator("td").first).to_have_text(exported[0]["client_id"])
     expect(region("Call list")).not_to_contain_text(exported[0]["phone"])
+    bank_page.goto("/#/explore")
+    bank_page.get_by_role("combobox", name="Cube").select_option("Scores")
+    expect(bank_page.get_by_role("checkbox", name="Predicted Rate")).to_be_checked()
+    expect(bank_page.get_by_text("No rows match.")).to_be_visible()  # no listed client has been called yet
+    bank_page.goto("/#/models")
     run("-C", bank, "mine", "cluster", "-k", 3, "--save", "persona")
     bank_page.reload()
     sizes = [row["clients"] for row in records("-C", bank, "cube", "--by", "persona", "-m", "clients")]

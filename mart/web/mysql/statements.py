@@ -58,7 +58,7 @@ def _answer(scope: Scope, statement: Any, client: Client) -> Table:
         raise QueryError(READ_ONLY)
     names = [_heading(column) for column in query.selects]
     is_system = _localise_tables(query, client.database)
-    keep_meaning(query)
+    keep_meaning(query, _flags(scope, query))
     query = query.transform(_localise, client, copy=False)
     if (most := client.variables["sql_select_limit"]) is not None and most < 2**31 and not query.args.get("limit"):
         query = query.limit(most)
@@ -69,6 +69,15 @@ def _answer(scope: Scope, statement: Any, client: Client) -> Table:
     if isinstance(statement, exp.Describe):
         return Table.of(["EXPLAIN"], [(line,) for line in f"{rewritten.explanation}\n\n{rewritten.sql}".splitlines()])
     return _renamed(rewritten.run(scope.read), names)
+
+
+def _flags(scope: Scope, query: exp.Query) -> set[str]:
+    """The names that can only mean a boolean column."""
+    is_flag: dict[str, bool] = {}
+    for fact in scope.snapshot.model.facts.values():
+        for name, field in fact.fields.items():
+            is_flag[name] = is_flag.get(name, True) and field.column.type == "boolean"
+    return {name for name in is_flag if is_flag[name]} - {alias.alias.lower() for alias in query.find_all(exp.Alias)}
 
 
 def _heading(column: Any) -> str | None:
