@@ -6,14 +6,13 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
+from olap.dates import check_time_filter  # noqa: F401
 from olap.members import Member, among, key_text, members, plain_names
-from olap.plan import is_own_date
-from olap.query import And, Between, Filter, In, Not, Or, conditions, matcher, restricted
+from olap.query import And, Between, Filter, In, Not, Or, matcher
 from olap.request import Condition
 from warehouse import calendar
-from warehouse.database import fetch
 from warehouse.errors import QueryError, suggest
-from warehouse.model import UNKNOWN, Cube, Fact, Level
+from warehouse.model import UNKNOWN, Cube, Level
 from warehouse.snapshot import Snapshot
 
 _FULL_NAMES = """january february march april may june july august september october november december
@@ -159,37 +158,3 @@ def _calendar_key(level: Level, name: str) -> Any:
     month = _abbreviation(name)
     hint = f"Did you mean month_of_year={month}?" if month in calendar.MONTHS else _dice_hint(name)
     raise QueryError(f"The level {level.name} has no member '{name}'. Its members look like {example}. {hint}".strip())
-
-
-def check_time_filter(snapshot: Snapshot, fact: Fact, filter: Filter) -> list[str]:
-    """Refuse a filter that cuts through periods which the data does not divide, and count the undated rows left out."""
-    partial = snapshot.state.get("partial_dates", {}).get(fact.name)
-    if not partial:
-        return []
-    tests = [
-        (name, matcher(test))
-        for test in conditions(filter)
-        if is_own_date(fact, name := test.level if isinstance(test, Between) else test.levels[0])
-    ]
-    if not tests:
-        return []
-    result = snapshot.con.execute(f"SELECT * FROM dim_date WHERE date_key IN ({', '.join(partial)})")
-    names = [column[0] for column in result.description]
-    in_time, undated = matcher(restricted(filter, lambda name: is_own_date(fact, name))), 0
-    for keys in (dict(zip(names, row, strict=True)) for row in result.fetchall()):
-        blind = [(name, test) for name, test in tests if keys[name] in (None, UNKNOWN) and not test(keys)]
-        for name, test in blind if keys["year"] else ():
-            if any(map(test, _days_of(snapshot, keys["date_key"] // 100))):
-                raise QueryError(
-                    f"The filter on {name} is finer than the data: rows in {keys['month']} have a month but no day. "
-                    "Filter by month, quarter or year instead."
-                )
-        if blind and not keys["year"] and not in_time(keys):
-            undated += partial[str(keys["date_key"])]
-    return [f"The time filter left out {undated:,} undated rows."] if undated else []
-
-
-def _days_of(snapshot: Snapshot, month: int) -> list[dict[str, Any]]:
-    sql = f"SELECT day, week, weekday FROM dim_date WHERE date_key BETWEEN {month}01 AND {month}31"
-    rows = snapshot.cached(("days", month), lambda: fetch(snapshot.con, sql))
-    return [{"day": day, "week": week, "weekday": weekday} for day, week, weekday in rows]

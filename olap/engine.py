@@ -17,12 +17,12 @@ Cells = dict[Keys, tuple[Any, ...]]
 """The measures' values, by the keys of a grouping set's levels. Only the grand total is there without facts."""
 
 
-def run(snapshot: Snapshot, query: Query) -> dict[tuple[str, ...], Cells]:
-    """The cells of each grouping set, in no order."""
+def run(snapshot: Snapshot, query: Query, doubles: tuple[str, ...] = ()) -> dict[tuple[str, ...], Cells]:
+    """The cells of each grouping set, in no order. Measures in `doubles` come as floats, far faster than decimals."""
     levels = query.levels
     width = len(levels)
     rows: dict[int, list[tuple[Any, ...]]] = {grouping: [] for grouping in distinct_sets(query)}
-    for row in _fetch(snapshot, query):
+    for row in _fetch(snapshot, query, doubles=doubles):
         rows[row[width]].append(row)
     answer = {}
     for grouped in query.sets:
@@ -54,16 +54,19 @@ def _sorted_by(rows: list[tuple[Any, ...]], place: int, column: Column) -> list[
     return sorted(rows, key=lambda row: ranks[row[place]])
 
 
-def _fetch(snapshot: Snapshot, query: Query, order: str = "") -> list[tuple[Any, ...]]:
+def _fetch(snapshot: Snapshot, query: Query, order: str = "", doubles: tuple[str, ...] = ()) -> list[tuple[Any, ...]]:
     """With an `order`, the rows have no GROUPING."""
 
     def compile() -> Statement:
         chosen = plan(snapshot, query)
         sql = compile_plan(snapshot, chosen)
+        if doubles:
+            values = [f"CAST({ident(name)} AS DOUBLE)" if name in doubles else ident(name) for name in query.measures]
+            sql = f"SELECT {', '.join([*map(ident, query.levels), GROUPING, *values])} FROM ({sql})"
         sql = f"SELECT * EXCLUDE ({GROUPING}) FROM ({sql}) ORDER BY {order}" if order else sql
         return Statement(sql=sql, rows_read=chosen.rows_read, reusable=not chosen.reads_bitmaps)
 
-    statement = remembered(snapshot, (query, order), compile)
+    statement = remembered(snapshot, (query, order, doubles), compile)
     return fetch(statement.connection(snapshot), statement.sql)
 
 

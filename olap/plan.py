@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from olap.dates import is_own_date
 from olap.inventory import Cuboid, Inventory, inventory
 from olap.query import PART, And, Query, filtered_levels
 from olap.states import states_of
@@ -77,11 +78,6 @@ def base_measures(cube: Cube, names: Iterable[str]) -> list[Measure]:
         parts = base_measures(cube, names_in(measure.of, cube.measures)) if measure.function == "formula" else [measure]
         found |= {part.name: part for part in parts}
     return list(found.values())
-
-
-def is_own_date(fact: Fact, level: str) -> bool:
-    """Whether a level is on the calendar of the fact's own time."""
-    return level in fact.fields and fact.fields[level].date_key == "date_key"
 
 
 def is_monthly(fact: Fact, level: str) -> bool:

@@ -3,14 +3,13 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from decimal import Decimal
 from math import sqrt
 from typing import Any
 
 from olap.query import Keys
 from olap.report.figures import Figures
 from olap.report.headings import OTHER, Heading
-from olap.report.outputs import Output, is_ratio, rate_parts
+from olap.report.outputs import Output, is_ratio, rate_parts, require_numbers
 from warehouse.errors import QueryError
 from warehouse.model import Measure
 
@@ -33,11 +32,6 @@ def column_values(
             for member in own_members:
                 found[member].update(zip(own, values, strict=False))
     return [[found[member][keys] for keys in rows] for member in members]
-
-
-def require_numbers(measure: Measure, values: Sequence[Any]) -> None:
-    if not all(value is None or isinstance(value, int | float | Decimal) for value in values):
-        raise QueryError(f"{measure.name} is not a number, so it can only be shown, sorted or ranked.")
 
 
 def _values(figures: Figures, output: Output, depth: int, pivoted: bool, cells: list[Keys]) -> list[Any]:

@@ -1,7 +1,8 @@
 """Drill-through: the fact rows behind a cell."""
 
-from olap.compile import filtered_rows, level_sql
-from olap.conditions import check_time_filter, resolve
+from olap.conditions import resolve
+from olap.dates import check_time_filter
+from olap.filters import filtered_rows, level_sql
 from olap.plan import base_measures
 from olap.query import filtered_levels
 from olap.report.layout import conditions_of

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
-from olap.conditions import check_time_filter
-from olap.plan import base_measures, is_own_date
+from olap.dates import check_time_filter, dates, is_own_date
+from olap.plan import base_measures
 from olap.query import filtered_levels, matcher, restricted
 from olap.report.layout import Layout
 from warehouse.model import Fact
-from warehouse.snapshot import Snapshot
 
 _CYCLES = ("month_of_year", "weekday")
 
@@ -38,18 +36,9 @@ def _pooled_years(layout: Layout, fact: Fact) -> list[str]:
     if not cycles or any(name not in _CYCLES for name in grouped):
         return []
     passes = matcher(restricted(layout.filter, on_date))
-    dates = layout.snapshot.cached(("dates", fact.name), lambda: _dates(layout.snapshot, fact))
-    first, last = (next((keys["year"] for keys in filter(passes, order)), None) for order in (dates, reversed(dates)))
+    start, end = (f"(SELECT {edge}(date_key) FROM {fact.table} WHERE date_key >= 10000)" for edge in ("min", "max"))
+    days = dates(layout.snapshot, f"date_key BETWEEN {start} AND {end}")
+    first, last = (next((keys["year"] for keys in filter(passes, order)), None) for order in (days, reversed(days)))
     if first == last:
         return []
     return [f"{cycles[0]} pools the years {first} to {last}. Group, pivot or slice by year to keep them apart."]
-
-
-def _dates(snapshot: Snapshot, fact: Fact) -> list[dict[str, Any]]:
-    """The calendar from the fact's first dated row to its last."""
-    result = snapshot.con.execute(f"""
-        SELECT dim_date.* FROM dim_date, (
-            SELECT min(date_key) AS first, max(date_key) AS last FROM {fact.table} WHERE date_key >= 10000)
-        WHERE date_key BETWEEN first AND last ORDER BY date_key""")
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]

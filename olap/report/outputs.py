@@ -1,8 +1,12 @@
 """The value columns that a request names: measures, and what is derived from them."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from decimal import Decimal
+from types import NoneType
+from typing import Any, NamedTuple
 
+from olap.formulas import is_count
 from warehouse.errors import QueryError, suggest
 from warehouse.model import Cube, Measure, names_in
 from warehouse.model.cubes import snake_case
@@ -81,6 +85,11 @@ def parse_sort(text: str) -> tuple[str, bool | None]:
     return (text[1:], True) if re.match(r"-[^\W\d]", text) else (text, None)
 
 
+def require_numbers(measure: Measure, values: Iterable[Any]) -> None:
+    if not {int, float, Decimal, NoneType}.issuperset(map(type, values)):
+        raise QueryError(f"{measure.name} is not a number, so it can only be shown, sorted or ranked.")
+
+
 def is_ratio(cube: Cube, measure: Measure) -> bool:
     """Whether a measure is a rate, an average or the like, and so not an amount."""
     if measure.function != "formula":
@@ -94,15 +103,15 @@ def rate_parts(cube: Cube, measure: Measure) -> tuple[Measure, Measure]:
     """The successes and the trials of a rate."""
     quotient = re.fullmatch(r"\s*(\w+)\s*/\s*(\w+)\s*", measure.of.lower()) if measure.function == "formula" else None
     parts = [cube.measures.get(name) for name in (quotient.groups() if quotient else ())]
-    counts = [part for part in parts if part and _is_count(cube, part)]
+    counts = [part for part in parts if part and _is_whole(cube, part)]
     if len(counts) != 2:
         raise QueryError(f"{measure.name} has no confidence interval: that needs a formula of one count over another.")
     return counts[0], counts[1]
 
 
-def _is_count(cube: Cube, measure: Measure) -> bool:
+def _is_whole(cube: Cube, measure: Measure) -> bool:
     if measure.function != "sum":
-        return measure.function in ("count", "distinct")
+        return is_count(measure)
     fields = cube.facts[str(measure.fact)].fields
     return all(fields[name].column.type not in ("number", "decimal") for name in names_in(measure.of, fields))
 

@@ -13,7 +13,7 @@ from olap.query import And, Between, Filter, In, Keys, Not, Or, conjuncts, filte
 from olap.report.figures import Figures
 from olap.report.headings import OTHER
 from olap.report.layout import Grouping, Layout
-from olap.report.outputs import Output, is_ratio
+from olap.report.outputs import Output, is_ratio, require_numbers
 from olap.report.periods import calendar_of, determines, is_built_in, timeline
 from olap.report.pooling import Pool, accumulates
 from warehouse import calendar
@@ -134,6 +134,7 @@ class _History:
         self.kept, self.cutting = self._split(layout, yearly)
         self.pool = Pool(figures, self.line, self.others, And(self.kept))
         self.whole = self.pool.series(measure)
+        require_numbers(measure, (value for periods in self.whole.values() for value in periods.values()))
 
     def _split(self, layout: Layout, yearly: bool) -> tuple[tuple[Filter, ...], list[tuple[Level, Filter]]]:
         """The filters that hold in every period, and those that may cut through one. The rest only choose periods."""

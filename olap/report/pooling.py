@@ -7,8 +7,8 @@ from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any
 
-from olap.compile import filtered_rows, level_sql
 from olap.engine import run
+from olap.filters import filtered_rows, level_sql
 from olap.plan import base_measures, plan
 from olap.query import PART, And, Filter, In, Keys, Query, filtered_levels, picker
 from olap.report.figures import Figures

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from olap.engine import run
 from olap.query import And, Filter, In, Keys, Not, Or
-from olap.report.derived import column_values, require_numbers
+from olap.report.derived import column_values
 from olap.report.figures import Figures
 from olap.report.headings import OTHER, Heading, sorted_by
-from olap.report.outputs import Output
+from olap.report.outputs import Output, require_numbers
 from warehouse.errors import QueryError
 from warehouse.model import UNKNOWN
 

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from olap.engine import run_in_order
+from olap.formulas import is_count
 from olap.query import Keys
 from olap.report import selection
 from olap.report.derived import column_values
@@ -213,7 +214,7 @@ def _with_period(layout: Layout, outputs: Sequence[Output]) -> Layout:
 
 
 def _typed(column: Column, output: Output, values: list[Any]) -> Filled:
-    counts = output.function == "rank" or (not output.function and output.measure.function in ("count", "distinct"))
+    counts = output.function == "rank" or (not output.function and is_count(output.measure))
     whole = counts and float not in set(map(type, values))  # a weighted bridge counts in fractions
     if counts and not whole and column.format == "#,##0":
         column = replace(column, format="#,##0.0")

@@ -95,7 +95,7 @@ def fields_in(node: exp.Expr) -> set[str]:
 
 def is_self_contained(condition: exp.Expr) -> bool:
     """Whether it can be tested on the fields alone, wherever it is put."""
-    return not condition.find(exp.Query) and all(map(field_of, condition.find_all(exp.Column)))
+    return not condition.find(exp.Query, exp.Window) and all(map(field_of, condition.find_all(exp.Column)))
 
 
 def measure_name(call: exp.Expr) -> str:

@@ -62,9 +62,10 @@ def route_to_planner(snapshot: Snapshot, block: Block, text: Splice, use_cuboids
     others = choose_rows(snapshot, block, rest, text, use_cuboids) if rest else None
     percentiles = any(base.function == "percentile" for base in _bases(block))
     is_needed = needs_planner(block) or (percentiles and any(outgrows_memory(snapshot, f, query) for f in facts))
-    # Without bitmaps the planner is still quicker, unless the facts would be read a second time.
-    reads_once = all(few_rows(snapshot, fact, levels, use_cuboids) for fact in facts for levels in conditions)
-    if not (is_needed or draft.reads_bitmaps or (reads_once and not (others and others.cells is None))):
+    # Without bitmaps the planner is still quicker on DuckDB, unless the facts would be read a second time.
+    rereads = others is not None and others.cells is None
+    rereads |= not all(few_rows(snapshot, fact, levels, use_cuboids) for fact in facts for levels in conditions)
+    if not (is_needed or draft.reads_bitmaps) and (rereads or snapshot.engine != "duckdb"):
         raise NoRoute("no bitmaps cover it")
 
     filters = [

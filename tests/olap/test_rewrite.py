@@ -3,7 +3,8 @@
 import duckdb
 import pytest
 
-from olap.rewrite import rewrite
+from olap import estimates
+from olap.rewrite import rewrite, where
 from olap.rewrite.functions import AGGREGATES, SCALARS
 from tests.olap.sql_oracle import check, feed_with_history, plain_duckdb
 from tests.support import build
@@ -145,6 +146,7 @@ FROM_FACTS = [
 ]
 
 MISTAKES = [
+    "select count(distinct client_id) from contacts where row_number() over () = 1",
     "select jbo, count(*) from contacts group by 1",
     "select job, count(*) from contacts",
     "select job, count(distinct client_id) from contacts group by year",
@@ -252,6 +254,7 @@ def test_measures(feed, text, meaning, source):
         ("select measure(calls, contacts) from contacts", "one measure"),
         ("select measure(calls) from dim_date", "names no cube"),
         ("select measure(calls) from contacts join dim_client using (client_id)", "another table"),
+        ("select job, conversion_rate from contacts group by job", r"Write MEASURE\(conversion_rate\)"),
         ("select measure(calls) over () from contacts", "takes no OVER"),
     ],
 )
@@ -265,6 +268,27 @@ def test_a_median_joins_only_what_it_uses(feed):
     assert "dim_date" in sql
     assert "dim_client" not in sql
     assert "profile" not in sql
+
+
+def test_clients_beside_totals_from_a_cuboid_are_counted_in_bits(feed, monkeypatch):
+    monkeypatch.setattr(estimates, "_BITS_PER_ROW", 10_000)
+    text = "select job, channel, count(distinct client_id), count(*) from contacts group by all"
+    check(*feed, text)
+    assert "bitstring_agg" in feed[0].sql(text).explain()
+
+
+@pytest.mark.parametrize(("test", "written"), [("<> 'mon'", "NOT ("), ("< 'sun'", "< 'sun'")])
+def test_a_long_list_of_members_is_not_written_out(feed, monkeypatch, test, written):
+    monkeypatch.setattr(where, "_MOST_MEMBERS", 2)
+    text = f"select count(distinct client_id) from contacts where weekday {test}"
+    check(*feed, text)
+    assert written in feed[0].sql(text).explain()
+
+
+@pytest.mark.parametrize(("end", "is_kept"), [("'2010-01-01'", True), ("current_date", False), ("now()", False)])
+def test_members_that_depend_on_the_clock_are_looked_up_each_time(feed, end, is_kept):
+    snapshot, text = feed[0].store.snapshot(), f"select count(distinct client_id) from contacts where day < {end}"
+    assert (rewrite(snapshot, text) is rewrite(snapshot, text)) == is_kept
 
 
 def test_without_cuboids_the_text_is_untouched(feed):
