@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.special import xlogy
 
 
 def information(counts: np.ndarray, axis: int = -1) -> np.ndarray:
@@ -12,6 +11,8 @@ def information(counts: np.ndarray, axis: int = -1) -> np.ndarray:
     >>> float(information(np.array([4, 4])).round(9))
     8.0
     """
+    from scipy.special import xlogy  # slow to import, and most commands never get here
+
     total = counts.sum(axis)
     return (xlogy(total, total) - xlogy(counts, counts).sum(axis)) / math.log(2)
 

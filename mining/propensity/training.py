@@ -91,6 +91,12 @@ def try_challenger(sample: Sample, source: Contacts, champion: Fitted | None) ->
     )
 
 
+def first_trial(source: Contacts) -> tuple[Sample, Trial]:
+    """With no champion to beat."""
+    sample = source.training(source.settled_before)
+    return sample, try_challenger(sample, source, None)
+
+
 def fit_challenger(sample: Sample, trial: Trial) -> Fitted:
     """Fit what was tried again, with the test rows too: they are the newest, and so the most telling."""
     ranker = _fit(sample, trial.half_life_days)

@@ -5,10 +5,10 @@ import click
 from mart.cli.lazy import LazyGroup
 
 COMMANDS: dict[str, tuple[str, str]] = {
-    "extract": ("mine.stored:extract", "Print the training table."),
-    "train": ("mine.stored:train", "Train and store the mart's model."),
-    "score": ("mine.stored:score", "Print the call list."),
-    "backtest": ("mine.stored:backtest", "Replay the retraining month by month."),
+    "extract": ("mine.extract:extract", "Print the training table."),
+    "train": ("mine.train:train", "Train and store the mart's model."),
+    "score": ("mine.score:score", "Print the call list."),
+    "backtest": ("mine.train:backtest", "Replay the retraining month by month."),
     "models": ("mine.models:models", "List, promote and roll back stored models."),
     "compare": ("mine.compare:compare", "Compare classifiers on the same splits."),
     "select": ("mine.select:select", "Choose the attributes that matter."),

@@ -15,6 +15,7 @@ from mart.cli.output import note
 from mart.cli.reading import reading_options
 from mart.datasets import MOST_CLIENTS, MOST_CONTACTS, Source, declared_steps, load_dataset
 from mart.output.files import require_folder
+from mart.store import Store
 from mining.dataset import Dataset
 from mining.evaluation.leaks import leak_warnings
 from mining.preparation import STEPS, Step, parse_step
@@ -92,6 +93,16 @@ def typed_option(names: Collection[str]) -> str | None:
     ctx = click.get_current_context()
     typed = (p for p in ctx.command.params if ctx.get_parameter_source(p.name) is ParameterSource.COMMANDLINE)
     return next((param.opts[0] for param in typed if param.name in names), None)
+
+
+def declared_store(source: Source, *allowed: str) -> Store:
+    """A mart's model is what mart.toml declares, so that every night trains the same one."""
+    if option := typed_option(vars(source).keys() - allowed):
+        raise click.UsageError(
+            f"On a mart, this command follows [mining] in mart.toml, so it takes no {option}. "
+            "Edit that section, or experiment with `mart mine compare`."
+        )
+    return Store(source.folder, note)
 
 
 def read_labelled(source: Source, numeric: bool = False) -> Dataset:
