@@ -28,7 +28,9 @@ def value_sql(cube: Cube, measure: Measure, write: Callable[[Measure], str] = co
 
     def expand(word: re.Match[str]) -> str:
         part = cube.measures.get(word[0].strip('"').lower())
-        return value_sql(cube, part, write, filled) if part else word[0]
+        value = value_sql(cube, part, write, filled) if part else word[0]
+        is_whole_divisor = measure.of[: word.start()].rstrip().endswith(("//", "%"))  # where 0 would be an error
+        return f"nullif({value}, 0)" if part and is_whole_divisor else value
 
     formula = _NAME.sub(expand, measure.of)
     return f"CASE WHEN isfinite({formula}) THEN {formula} END" if "/" in measure.of else f"({formula})"

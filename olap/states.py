@@ -1,11 +1,16 @@
 """How each measure rolls up: the partial aggregates that a cuboid keeps, and the value that they make."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from warehouse.model import Fact, Measure, names_in
 
 _SCALE = 10_000  # makes a decimal whole, so that its squares add up exactly
+_CLOCK = re.compile(
+    r"""\b(current_date|(current_|local|current_local)time(stamp)?)\b|\b(now|today|age|get_current_\w+)"?\s*\(""",
+    re.IGNORECASE,
+)
 
 
 class State(NamedTuple):
@@ -51,6 +56,15 @@ _STATES = {
 
 def with_filter(aggregate: str, where: str | None) -> str:
     return f"{aggregate} FILTER (WHERE {where})" if where else aggregate
+
+
+def reads_clock(sql: str) -> bool:
+    """Whether what it gives could change while the data does not.
+
+    >>> reads_clock("day > CURRENT_DATE - 30"), reads_clock("age > (current_balance)")
+    (True, False)
+    """
+    return bool(_CLOCK.search(sql))
 
 
 def states_of(measure: Measure) -> list[State]:

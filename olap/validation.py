@@ -1,19 +1,29 @@
 """Checking the SQL in a model's measures, so that a mistake is reported with its key and not by some later query."""
 
+import re
+
 from olap.formulas import value_sql
 from olap.states import columns_used, from_rows
 from warehouse import star
-from warehouse.database import Connection
+from warehouse.database import Connection, fetch
+from warehouse.errors import ModelError
 from warehouse.model import Model
 from warehouse.schema import require_valid
 from warehouse.sql import ident
+
+_NUMBER = re.compile(r"\w*INT(EGER)?|FLOAT|DOUBLE|DECIMAL.*")
 
 
 def validate_measures(con: Connection, model: Model) -> None:
     for fact in model.facts.values():
         for measure in (measure for measure in fact.measures.values() if measure.fact):
-            sql = f"SELECT {from_rows(measure)} FROM ({star.flat_rows(fact, columns_used(fact, [measure]))})"
-            require_valid(con, f"facts.{fact.name}.measures.{measure.name}", sql, fact.fields)
+            key = f"facts.{fact.name}.measures.{measure.name}"
+            rows = star.flat_rows(fact, columns_used(fact, [measure]))
+            require_valid(con, key, f"SELECT {from_rows(measure)} FROM ({rows})", fact.fields)
+            if measure.function == "percentile":
+                [(_, kind, *_)] = fetch(con, f"DESCRIBE SELECT ({measure.of}) FROM ({rows})")
+                if not _NUMBER.fullmatch(kind):
+                    raise ModelError(f"mart.toml: {key} needs a number, and {measure.of} is a {kind}.")
     for cube in model.cubes.values():
         parts = ", ".join(f"1.0 AS {ident(measure.name)}" for measure in cube.measures.values() if measure.fact)
         for measure in (measure for measure in cube.measures.values() if not measure.fact):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from olap.states import ROWS, State, columns_used, states_of
+from olap.states import ROWS, State, columns_used, reads_clock, states_of
 from warehouse import calendar, star
 from warehouse.database import Connection, fetch, scalar
 from warehouse.model import Fact, Model
@@ -53,7 +53,7 @@ def kept_states(con: Connection, fact: Fact) -> tuple[dict[str, State], dict[str
     """The states of every measure that can roll up, and their SQL types, by column name."""
     wanted = {ROWS: "_rows"}
     for measure in fact.measures.values():
-        for state in states_of(measure):
+        for state in () if reads_clock(f"{measure.of} {measure.where}") else states_of(measure):
             wanted.setdefault(state, f"_{measure.name}_{state.function}")
     # Squares of floating-point numbers would lose the digits that a variance is made of.
     probes = [state._replace(function="min") if state.is_scaled else state for state in wanted]

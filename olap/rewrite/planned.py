@@ -4,7 +4,6 @@ measures that do not add up over time, and measures of several facts.
 The SELECT then reads one finished row for each of its groups.
 """
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,11 +18,10 @@ from olap.rewrite.groups import grouping_sets, key_field
 from olap.rewrite.parse import NoRoute, Splice, span
 from olap.rewrite.rows import choose_rows, counted_members, measure_of, require_unshadowed
 from olap.rewrite.where import conditions_by_fields, few_rows, passing_members
+from olap.states import reads_clock
 from warehouse.model import Fact, Measure
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, idents
-
-_CLOCK = re.compile(r"\b(now|today|current_\w+|localtime\w*)\b|\bage\W*\(", re.IGNORECASE)
 
 
 class Planned(NamedTuple):
@@ -100,7 +98,7 @@ def route_to_planner(snapshot: Snapshot, block: Block, text: Splice, use_cuboids
         text.replace(span(where.this), "TRUE")
     if group := select.args.get("group"):
         text.replace(span(group), f"GROUP BY {idents(keys, ident(source.alias))}, {GROUPING}" if keys else "")
-    reusable = not chosen.reads_bitmaps and not _CLOCK.search(text.text)
+    reusable = not chosen.reads_bitmaps and not reads_clock(text.text)
     return Planned(why, None if others else chosen.rows_read, reusable)
 
 

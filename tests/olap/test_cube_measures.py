@@ -30,6 +30,8 @@ mean_units = { avg = "units" }
 median_units = { median = "units" }
 high_units = { percentile = 90, of = "units", where = "price > 0.1" }
 sales_each = { formula = "sales / buyers" }
+recent = { count = "*", where = "sold_on > current_date - 30" }
+whole_sales_each = { formula = "sales // bulk_buyers" }
 last_bulk_sale = { max = "sold_on", where = "units > 5" }
 """
 
@@ -141,8 +143,19 @@ def test_dates_are_not_averaged_even_where_no_row_shows_one(shop):
         shop.cube().measures("moving_avg(last_bulk_sale, 30)").slice(day=day).rows()
 
 
-@pytest.mark.parametrize("formula", ["sum(sales)", "sales / sum(sales) over ()"])
-def test_a_formula_may_not_aggregate(tmp_path, formula):
+def test_a_measure_that_reads_the_clock_is_not_frozen_in_cuboids(shop):
+    assert "recent: from fact_sale" in shop.cube().measures("recent").explain()
+    assert "from fact_sale" in shop.sql("select measure(recent) from sale").explain()
+
+
+def test_a_whole_division_by_zero_is_empty(shop):
+    assert shop.cube().measures("whole_sales_each").slice(year=1999).rows() == [(None,)]
+
+
+@pytest.mark.parametrize(
+    "measure", ['formula = "sum(sales)"', 'formula = "sales / sum(sales) over ()"', 'median = "sold_on"']
+)
+def test_a_measure_that_no_query_could_give_is_refused_with_the_model(tmp_path, measure):
     sale = f"{','.join(Sale._fields)}\n2020-01-01,1,1,a,x,1"
-    with pytest.raises(ModelError, match="wrong"):
-        build(tmp_path, f'{MODEL}wrong = {{ formula = "{formula}" }}', sale=sale)
+    with pytest.raises(ModelError, match=r"measures\.wrong"):
+        build(tmp_path, f"{MODEL}wrong = {{ {measure} }}", sale=sale)
