@@ -5,12 +5,13 @@ from itertools import groupby
 from mart.web.grids import Json, grid, page_body
 from mart.web.guard import Scope
 from olap import report
+from olap.mdx.syntax import bracketed
 from olap.members import key_text, members
 from olap.request import Request
 from warehouse import scores, star
 from warehouse.database import fetch, scalar
 from warehouse.errors import QueryError
-from warehouse.model import Cube, Level
+from warehouse.model import Cube, Level, Measure
 from warehouse.model.cubes import title
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident
@@ -73,14 +74,15 @@ def _cube(cube: Cube) -> Json:
 
 
 def _mdx_names(cube: Cube) -> list[str]:
-    return [
-        *(f"[Measures].[{measure.caption}]" for measure in cube.measures.values()),
-        *map(_mdx, cube.levels.values()),
-    ]
+    return [*map(_mdx_measure, cube.measures.values()), *map(_mdx, cube.levels.values())]
+
+
+def _mdx_measure(measure: Measure) -> str:
+    return f"[Measures].{bracketed(measure.caption)}"
 
 
 def _mdx(level: Level) -> str:
-    return f"[{level.hierarchy.caption}].[{level.column.caption or title(level.name)}].Members"
+    return f"{bracketed(level.hierarchy.caption)}.{bracketed(level.column.caption or level.name)}.Members"
 
 
 def _examples(cube: Cube) -> Json:
@@ -89,11 +91,11 @@ def _examples(cube: Cube) -> Json:
     by = [ident(level.name)] if level else []
     outputs = ",\n       ".join([*by, *(f"MEASURE({own.name}) AS {ident(own.name)}" for own in measures)])
     sql = f"SELECT {outputs}\nFROM {ident(cube.name)}\nGROUP BY ALL\nORDER BY 1"
-    columns = ", ".join(f"[Measures].[{own.caption}]" for own in measures)
+    columns = ", ".join(map(_mdx_measure, measures))
     rows = f",\n       NON EMPTY {_mdx(level)} ON ROWS" if level else ""
     return {
         "sql": sql if len(cube.facts) == 1 else "SHOW TABLES",
-        "mdx": f"SELECT {{{columns}}} ON COLUMNS{rows}\nFROM [{cube.caption}]",
+        "mdx": f"SELECT {{{columns}}} ON COLUMNS{rows}\nFROM {bracketed(cube.caption)}",
     }
 
 

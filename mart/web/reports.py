@@ -79,16 +79,10 @@ def call_list(scope: Scope, top: int | None, format: str) -> Answer:
 
 def segments(scope: Scope) -> bytes:
     """What `mart mine cluster` finds, on a sample if the members are many."""
-    import numpy as np
-
     from mart.datasets import Source, load_dataset
     from mining.clustering import Settings, segment
     from mining.clustering.descriptions import segment_table
 
-    dataset = load_dataset(Source(scope.folder), clients=True)
-    notes = []
-    if len(dataset) > _SEGMENTED:
-        notes.append(f"These describe a random {_SEGMENTED:,} of {len(dataset):,}. `mart mine cluster` takes them all.")
-        dataset = dataset.take(np.sort(np.random.default_rng(0).choice(len(dataset), _SEGMENTED, replace=False)))
+    dataset = load_dataset(Source(scope.folder, max_rows=_SEGMENTED), clients=True)
     table = segment_table(segment(dataset, settings=Settings(sample=_COMPARED)))
-    return page_body(scope.snapshot, {"segments": grid(replace(table, notes=(*notes, *table.notes)))})
+    return page_body(scope.snapshot, {"segments": grid(replace(table, notes=(*dataset.notes, *table.notes)))})

@@ -9,8 +9,9 @@ from typing import Any
 
 from olap.mdx import limits
 from olap.mdx.binder import Binder
-from olap.mdx.context import Context, Evaluation, Formatter
+from olap.mdx.context import Context
 from olap.mdx.drillthrough import drill_through
+from olap.mdx.evaluation import Evaluation, Formatter
 from olap.mdx.expressions import Expr
 from olap.mdx.formats import formats_at
 from olap.mdx.functions.aggregates import stored_tuples, total_of

@@ -32,6 +32,13 @@ def test_mdx_answers_as_the_command_does(server, shop):
     assert answer["cells"] == [600]
 
 
+def test_a_page_of_mdx_has_its_own_rows(server):
+    text = 'WITH MEMBER X AS Revenue, FORMAT_STRING = "0.0" SELECT X ON 0, Till.Children ON 1 FROM Sales'
+    grid = server.http.post("/api/mdx/page?offset=400", json={"mdx": text}).json()["grid"]
+    assert grid["total"] == 600
+    assert grid["shown"] == [[row[3], f"{row[4]}.0" if row[4] else ""] for row in sales()[400:]]
+
+
 def test_drill_through_lists_a_members_rows(server):
     rows = server.http.get("/api/cube", params={"slice": f"shop={AWKWARD}", "drill_through": "true"}).json()
     assert sorted(row["sale_id"] for row in rows) == [row[0] for row in sales() if row[2] == AWKWARD]

@@ -145,7 +145,7 @@ def test_every_page_fits_a_tablet(page):
 
 @pytest.fixture
 def large(browser, tmp_path):
-    with serving(sales_mart(tmp_path, count=100_000).folder) as server:
+    with serving(sales_mart(tmp_path, "queries = 1", count=100_000).folder) as server:
         yield from signed_in(browser, server)
 
 
@@ -163,7 +163,7 @@ def test_a_level_of_100_000_members_is_paged_and_searched(large):
 
 
 @pytest.fixture
-def bank(tmp_path):
+def bank(tmp_path, few_trees):
     """After a load that rejected a row, and then a nightly run."""
     clients, contacts = sorted(write_sample(tmp_path / "inbox", clients=400, contacts=4000, nights=1, seed=1))
     heading, row = contacts.read_text().splitlines()[:2]
@@ -172,6 +172,8 @@ def bank(tmp_path):
     (tmp_path / "late.csv").write_text(f"{heading}\n{re.sub(r'20[0-9-]{8} [0-9:]{8}', MARKUP, row)}\nnew{row}\n")
     run("-C", tmp_path, "load", tmp_path / "late.csv", "--max-rejects", 1)
     run("-C", tmp_path, "nightly")
+    with (tmp_path / "mart.toml").open("a") as model:
+        model.write("\n[serve]\nqueries = 2\n")  # each worker takes a second to start
     return tmp_path
 
 

@@ -11,7 +11,7 @@ from tests.web.serving import SLOW, eventually, sales, sales_csv, sales_mart, se
 
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
-    mart = sales_mart(tmp_path_factory.mktemp("strict"), "seconds = 2\nrows = 100")
+    mart = sales_mart(tmp_path_factory.mktemp("strict"), "seconds = 2\nrows = 100\nqueries = 3")
     with serving(mart.folder, secret="") as running:
         running.mart = mart
         yield running
@@ -19,7 +19,8 @@ def strict(tmp_path_factory):
 
 def test_a_result_past_the_row_limit_is_refused_not_cut(strict):
     assert len(strict.sql("from range(100)").json()) == 100
-    for answer in (strict.sql("from range(101)"), strict.http.get("/api/cube?by=till")):
+    grid = strict.http.post("/api/mdx", json={"mdx": "SELECT {} ON 0, Till.Members ON 1 FROM Sales"})
+    for answer in (strict.sql("from range(101)"), strict.http.get("/api/cube?by=till"), grid):
         assert "more than 100 rows" in answer.json()["error"]
     with strict.connect() as con, pytest.raises(pymysql.Error, match="more than 100 rows"):
         con.query("select * from sales")

@@ -136,6 +136,17 @@ def test_functions_mean_what_they_do_in_mysql(con, expression, value):
     assert rows(con, f"select {expression}") == [(value,)]
 
 
+def test_a_session_survives_its_settings(server):
+    with server.connect() as own:
+        with pytest.raises(pymysql.Error, match="Use utf8mb4"):
+            rows(own, "set character_set_results = 'klingon'")
+        for limit, count in ((2, 2), ("default", 600)):
+            rows(own, f"set character_set_results = 'binary', sql_select_limit = {limit}")
+            assert len(rows(own, "select shop from sales")) == count
+        with pytest.raises(pymysql.Error, match="outside the range"):
+            rows(own, "select cast('24:00:00' as time)")
+
+
 def test_queries_are_rewritten_as_mart_sql_does(con, shop):
     text = "select shop, measure(sales) as n from sales group by shop"
     assert dict(rows(con, text)) == Counter(sale[2] for sale in sales())

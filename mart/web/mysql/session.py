@@ -1,10 +1,12 @@
 """A client's own state, such as its variables. Every statement that reads goes to a worker."""
 
 import re
+from contextlib import suppress
 from enum import IntEnum
 from typing import Any, cast
 
 from mysql_mimic import Session
+from mysql_mimic.charset import CharacterSet
 from mysql_mimic.errors import ErrorCode, MysqlError
 from mysql_mimic.variables import SYSTEM_VARIABLES, GlobalVariables, SessionVariables
 from sqlglot import exp
@@ -35,10 +37,20 @@ def _utc_only(zone: Any) -> str:
     return "UTC"
 
 
+def _charset(name: Any) -> str:
+    """Text is still sent as UTF-8 to a client that asks for bytes."""
+    name = "utf8mb4" if str(name).lower() == "binary" else str(name).lower()
+    with suppress(LookupError):
+        if CharacterSet[name].encode("a") == b"a":
+            return str(name)
+    raise MysqlError(f"The character set {name} is not supported. Use utf8mb4.")
+
+
 _VARIABLES = SYSTEM_VARIABLES | {
     "version_comment": (str, "mart", False),
     "sql_mode": (str, "ONLY_FULL_GROUP_BY", True),
     "time_zone": (_utc_only, "UTC", True),
+    **dict.fromkeys(("character_set_client", "character_set_results"), (_charset, "utf8mb4", True)),
     "max_allowed_packet": (int, MOST_QUERY_BYTES, False),
     "transaction_read_only": (bool, True, True),
     # Drivers read or set these when they connect.
@@ -89,6 +101,9 @@ class MartSession(Session):
 
     def _set_variable(self, setitem: exp.SetItem) -> None:
         """Drivers add to sql_mode, mostly modes that only bear on writing."""
+        value = setitem.this.right
+        if isinstance(value, exp.Var | exp.Column):
+            value.replace(exp.var(value.name.upper()))  # mysql-mimic knows DEFAULT, ON and OFF only in capitals
         if setitem.this.left.name.lower() != "sql_mode":
             super()._set_variable(setitem)
         elif mode := _SYNTAX_MODES.search(setitem.this.right.sql()):

@@ -11,6 +11,7 @@ from mysql_mimic.charset import CharacterSet
 from mysql_mimic.types import ColumnDefinition, ColumnType
 
 from mart.output.values import raw_text
+from warehouse.errors import QueryError
 from warehouse.table import Table
 
 
@@ -44,6 +45,7 @@ def _since_midnight(value: time) -> timedelta:
 
 
 _UNFIXED_DECIMALS = 31
+_MOMENTS = (ColumnType.DATE, ColumnType.DATETIME, ColumnType.TIME)
 _INT = MysqlType("int", ColumnType.LONG, 11)
 _BIGINT = MysqlType("bigint", ColumnType.LONGLONG, 20)
 _WHOLE_DECIMAL = MysqlType("decimal(39,0)", ColumnType.NEWDECIMAL, 40)
@@ -106,6 +108,8 @@ def encode(table: Table, charset: CharacterSet, binary: bool) -> Reply:
 
 def _type_of(table: Table, place: int) -> MysqlType:
     kind = mysql_type(table.columns[place].type or "VARCHAR")
+    if kind.code in _MOMENTS and (odd := next((row[place] for row in table.rows if type(row[place]) is str), None)):
+        raise QueryError(f"{odd} is outside the range that this port can send. Cast it to CHAR.")
     # DuckDB sums whole numbers as HUGEINT, and clients expect whole numbers back.
     fits = kind is _WHOLE_DECIMAL and all(abs(row[place] or 0) < 2**63 for row in table.rows)
     return _BIGINT if fits else kind
