@@ -2,7 +2,7 @@
 
 import math
 
-from olap.compile import filtered_rows
+from olap.filters import filtered_rows
 from olap.mdx.context import Context
 from olap.mdx.expressions import Expr
 from olap.mdx.filters import place_filter
