@@ -12,9 +12,11 @@ _OPEN = "import duckdb, os, shutil, sys; file = sys.argv[1]; con = duckdb.connec
 _FIT = """from sklearn.ensemble import HistGradientBoostingClassifier as Model
 rows = con.sql('FROM contacts USING SAMPLE 200000').df()
 Model().fit(rows[['balance', 'campaign', 'duration']], rows.subscribed)"""
+_REWRITE = """con.execute("ATTACH 'rewritten.duckdb' AS new (READ_WRITE); COPY FROM DATABASE mart TO new")"""
 BASELINES = {
     "Open the file": _OPEN + "con.sql('FROM mart_info').fetchall()",
     "Copy the file": _OPEN + "os.fsync(os.open(shutil.copyfile(file, file + '.copy'), os.O_RDONLY))",
+    "Rewrite the tables": _OPEN + _REWRITE,
     "Group the facts": _OPEN + "con.sql('SELECT count(DISTINCT COLUMNS(*)) FROM contacts').fetchall()",
     "Fit boosting": _OPEN + _FIT,
 }
@@ -27,10 +29,10 @@ COMMANDS = [
     ("cube --drill-through -o calls.parquet", "Group the facts"),
     ("check", "Group the facts"),
     ("undo", "Copy the file"),
-    ("forget C00000007", "Copy the file"),
+    ("forget C00000007", "Rewrite the tables"),
     ("materialize --cuboid month,agent", "Group the facts"),
     ("materialize", "Group the facts"),
-    ("migrate --rebuild", "Group the facts"),
+    ("migrate --rebuild", "Rewrite the tables"),
     ("mine extract -o extract.parquet", "Group the facts"),
     ("mine select", "Fit boosting"),
     ("mine rules --depth 3", "Fit boosting"),
@@ -51,7 +53,7 @@ def main() -> None:
         for night in (files[::2], files[1::2]):
             time_process([*MART, "load", *night], cwd=folder)
         plain = {
-            name: time_process([sys.executable, "-c", script, folder / "mart.duckdb"]).seconds
+            name: time_process([sys.executable, "-c", script, folder / "mart.duckdb"], cwd=folder).seconds
             for name, script in BASELINES.items()
         }
         for command, baseline in COMMANDS:
@@ -61,7 +63,8 @@ def main() -> None:
             progress(" | ".join(rows[-1]))
     print(
         f"Whole processes on {clients:,} clients and {contacts:,} contacts. The baselines are scripts that open the "
-        "mart's file, copy it, count each column's distinct values, or fit scikit-learn's boosting to 200,000 rows.\n"
+        "mart's file, copy it, write its tables to a new file, count each column's distinct values, or fit "
+        "scikit-learn's boosting to 200,000 rows. `forget` rewrites each of the three generations.\n"
     )
     print(markdown_table(["`mart …`", "Time (ratio)", "Baseline", "Peak memory"], rows))
 

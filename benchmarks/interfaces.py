@@ -31,6 +31,8 @@ import mart
 BARE_SCRIPT = "import duckdb, sys; print(duckdb.connect(sys.argv[1], read_only=True).sql(sys.argv[2]).fetchall())"
 ATTRIBUTES = ["job", "marital", "education", "channel", "poutcome", "product"]
 PATIENCE_SECONDS = 0.3
+WARMING_RUNS = 8
+"""Enough for each of the server's workers to have imported what it needs."""
 
 
 class Question(NamedTuple):
@@ -109,6 +111,8 @@ def main() -> None:
     with serving(folder) as ports, duckdb.connect() as con:
         con.execute(f"ATTACH '{file}' AS mart (READ_ONLY); USE mart")
         ways = warm_ways(mart.open(folder), *ports)
+        for answer in [*ways.values()] * WARMING_RUNS:
+            answer(asked[0])
         for question in asked:
             progress(question.sql)
             rows = len(con.execute(question.sql).fetchall())
