@@ -38,9 +38,8 @@ def own_export(store: Store, model: Model) -> ExportFolder:
 
 
 def known_exports(store: Store) -> list[ExportFolder]:
-    """Those that are still where they were written."""
-    folders = [ExportFolder((store.folder / path).resolve()) for path in _remembered(store)]
-    return [folder for folder in folders if folder.is_export()]
+    """Wherever the mart has written one."""
+    return [ExportFolder((store.folder / path).resolve()) for path in _remembered(store)]
 
 
 def current_export(store: Store, snapshot: Snapshot) -> tuple[ExportFolder, Path, Manifest]:
@@ -63,6 +62,9 @@ def purge_exports(store: Store) -> list[Path]:
     """After an erasure, write every export again without its earlier version. Returns those that could not be."""
     left = []
     for folder in known_exports(store):
+        if not folder.is_export():
+            store.notify(f"The export in {folder.path} is gone. If it was only moved, it still holds the id.")
+            continue
         try:
             export(store, folder.path)
             with store.locked():

@@ -82,6 +82,8 @@ class ExportFolder:
             pending = self.path / ".pending"
             pending.unlink(missing_ok=True)
             pending.symlink_to(version.relative_to(self.path))
+            if self.link.is_dir() and not self.link.is_symlink():  # in a copy that was made without links
+                shutil.rmtree(self.link)
             pending.replace(self.link)
             _sync(self.path)
             may_stay = old is not None and old.secrecy == published.manifest.secrecy
@@ -120,7 +122,12 @@ def _write(
         return Part(piece.path, piece.rows, file.stat().st_size)
 
     tables = {
-        source.table: ExportedTable(source.columns, source.withheld, [put(p) for p in source.pieces(snapshot.con)])
+        source.table: ExportedTable(
+            source.columns,
+            source.withheld,
+            source.cut.name if source.cut else None,
+            [put(p) for p in source.pieces(snapshot.con)],
+        )
         for source in sources(snapshot, private)
     }
     forgotten = scalar(snapshot.con, "SELECT count(*) FROM meta.forgotten")

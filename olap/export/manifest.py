@@ -25,6 +25,8 @@ class ExportedTable:
     """The DuckDB type of each."""
     withheld: list[str]
     """The private columns that the files lack."""
+    partition: str | None
+    """The name in its folders, as in `name=key`."""
     parts: list[Part]
 
 

@@ -47,6 +47,8 @@ def read_settings(model: Model) -> SparkSettings:
         raise section.error("connect", 'must be a Spark Connect address, as in "sc://host:15002".')
     if (settings.master or "").startswith("sc://"):
         raise section.error("master", "is a Spark Connect address. Give it as `connect`.")
+    if settings.master is not None and not settings.master.startswith(("local", "spark://", "yarn", "k8s://")):
+        raise section.error("master", 'must be a master\'s URL, such as "spark://host:7077", "yarn" or "local[4]".')
     if foreign := [key for key in settings.config if not key.startswith("spark.")]:
         raise section.error("config", f"has '{foreign[0]}'. Spark's properties start with 'spark.'.")
     return settings

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import duckdb
 
@@ -12,6 +12,7 @@ from warehouse.model import Column, Model, names_in
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, idents, literal
 
+MONTH = "yyyymm"
 _LEDGER = ("loaded_files", "rejected_rows")
 _MINING = ("mining.lists", "mining.scores", "mining.picks", "mining.segments")
 _MEMBERS_A_FILE = 50_000
@@ -85,6 +86,9 @@ def sources(snapshot: Snapshot, allowed: Collection[str] | None) -> list[Source]
     for table, cuboid in cuboids.items():
         if cuboid.rows >= _LEAST_CUT_CUBOID and layouts[table].get("year") in ("INTEGER", "BIGINT"):
             cuts[table] = Cut("yyyy", "year", '"year"')
+    for table, cut in cuts.items():
+        if cut.name in layouts.get(table, ()):  # readers would take the folders' keys for that column's values
+            cuts[table] = replace(cut, name=f"{table.replace('.', '_')}_{cut.name}")
     hidden = withheld(snapshot, allowed)
     return [
         Source(table, columns, [name for name in columns if name in hidden.get(table, ())], cuts.get(table))
@@ -141,5 +145,5 @@ def _cuts(model: Model) -> dict[str, Cut]:
         cuts |= dict.fromkeys((dimension.table, dimension.timeline), blocks(dimension.version_key, _MEMBERS_A_FILE))
     for fact in model.facts.values():
         is_dated = "date_key" in fact.dates
-        cuts[fact.table] = Cut("yyyymm", "date_key", "date_key // 100") if is_dated else blocks("file_id", 1)
+        cuts[fact.table] = Cut(MONTH, "date_key", "date_key // 100") if is_dated else blocks("file_id", 1)
     return cuts

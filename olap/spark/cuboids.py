@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from olap.cuboids import cells
 from olap.cuboids.build import build
 from olap.inventory import Cuboid, Inventory
+from warehouse.constants import constants_of
 from warehouse.database import Connection
 from warehouse.model import Fact
 from warehouse.snapshot import Snapshot
@@ -15,12 +16,13 @@ def build_on(
 ) -> None:
     """Spark groups the facts, and `con` stores the cells. A cuboid that another covers is rolled up from that one."""
     built: list[Cuboid] = []
+    constants = constants_of(con, fact.table)
     for cuboid in sorted(cuboids, key=lambda cuboid: -len(cuboid.levels)):
         if parents := [other for other in built if set(cuboid.levels) <= set(other.levels)]:
-            cells.store(con, cuboid, cells.from_cells(stock, cuboid.levels, min(parents, key=lambda p: p.rows).table))
+            source = min(parents, key=lambda parent: parent.rows).table
         else:
-            con.register("_cells", spark.cursor().sql(cells.from_facts(fact, stock, cuboid.levels)).to_arrow_table())
-            cells.store(con, cuboid, cells.from_cells(stock, cuboid.levels, "_cells"))
-            con.unregister("_cells")
+            source = "_cells"
+            con.register(source, spark.cursor().sql(cells.from_facts(fact, stock, cuboid.levels)).to_arrow_table())
+        cells.store(con, cuboid, cells.from_cells(stock, cuboid.levels, source), constants)
         built.append(cuboid)
     build(con, fact, stock, [], with_bitmaps)

@@ -45,14 +45,19 @@ def align_by_name(union: exp.Union) -> None:
 
 
 def spell_out_all(query: exp.Query) -> None:
-    """GROUP BY ALL, ORDER BY ALL, and places in grouping sets."""
+    """GROUP BY ALL, ORDER BY ALL, places in grouping sets, and the order of DISTINCT rows."""
+    values = [item.unalias() for item in query.selects]
     if order := query.args.get("order"):
         first = order.expressions[0]
         if isinstance(first.this, exp.Var):
             places = range(1, len(query.selects) + 1)
             order.set("expressions", [exp.Ordered(**first.args | {"this": exp.Literal.number(n)}) for n in places])
+        for key in (
+            ordered.this for ordered in order.expressions if query.key == "select" and query.args.get("distinct")
+        ):
+            if key in values and not key.is_int:
+                key.replace(exp.Literal.number(values.index(key) + 1))
     if group := query.args.get("group"):
-        values = [item.unalias() for item in query.selects]
         if group.args.get("all"):
             keys = [v.copy() for v in values if v.find(exp.Column) and not _finds(v, exp.AggFunc, exp.Window)]
             query.set("group", exp.Group(expressions=keys) if keys else None)

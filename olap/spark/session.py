@@ -44,6 +44,7 @@ _QUIET = {
     "spark.driver.defaultJavaOptions": f"-Dlog4j2.configurationFile={_NO_LOG.as_uri()}",
 }
 _ALONE = {"spark.driver.bindAddress": "127.0.0.1", "spark.driver.host": "127.0.0.1", "spark.authenticate": "true"}
+_IDLE_WARNINGS = r".*(pandas|RETRIES_EXCEEDED|escapedStringLiterals)"
 _CONNECT_RETRIES = 3
 _LEAST_MEBIBYTES = 512
 
@@ -57,27 +58,40 @@ class Session:
 
         PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True  # it prints each error, which is also raised
         self._spark = spark
+        self.has_failed = False
         self._views: set[str] = set()
         for key, value in _MEANING.items():
             spark.conf.set(key, value)
 
-    def require_view(self, name: str, files: list[str], columns: Mapping[str, str]) -> None:
-        """A view of these files, with a `rowid` that tells their rows apart."""
-        if name not in self._views:
-            schema = ", ".join(f"`{column}` {kind}" for column, kind in columns.items())
-            with _explained():
-                rows = self._spark.read.schema(schema).parquet(*(re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", f) for f in files))
-                row_id = "concat(_metadata.file_path, ':', _metadata.row_index) AS rowid"
-                rows.selectExpr(*(f"`{column}`" for column in columns), row_id).createOrReplaceTempView(name)
-            self._views.add(name)
+    def require_view(self, name: str, folder: str, files: list[str], columns: Mapping[str, str]) -> None:
+        """A view of these files, with a `rowid` that tells their rows apart. A column may be a key in their paths."""
+        if name in self._views:
+            return
+        schema = ", ".join(f"`{column}` {kind}" for column, kind in columns.items())
+        patterns = [re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", file) for file in files]
+        row_id = "concat(_metadata.file_path, ':', _metadata.row_index) AS rowid"
+        with self._in_use():
+            rows = self._spark.read.schema(schema).option("basePath", folder).parquet(*patterns)
+            rows.selectExpr(*(f"`{column}`" for column in columns), row_id).createOrReplaceTempView(name)
+        self._views.add(name)
 
     def run(self, sql: str, width: int) -> "pa.Table":
         """The rows, in columns named c0, c1 and so on."""
-        with _explained():
+        with self._in_use():
             return self._spark.sql(sql).toDF(*(f"c{n}" for n in range(width))).toArrow()
 
     def interrupt(self) -> None:
         self._spark.interruptAll()
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        """A failure may mean that Spark was stopped or the session has expired, so the next query gets a new one."""
+        try:
+            with _explained():
+                yield
+        except Exception:
+            self.has_failed = True
+            raise
 
 
 def interrupt_sessions() -> None:
@@ -89,15 +103,16 @@ def session(settings: SparkSettings, limits: Settings) -> Session:
     """One for each address, kept until the process ends."""
     key = settings.master, settings.connect, *settings.config.items()
     with _starting:
-        if key not in _sessions:
+        if key not in _sessions or _sessions[key].has_failed:
             needs = ("pyspark", "pyarrow", *(("grpc", "grpc_status") if settings.connect else ()))
             if missing := [name for name in needs if not find_spec(name)]:
                 raise MartError(
                     f"--engine spark needs {missing[0]}, which is not installed. Install campaign-mart with its "
                     "`spark` extra: pip install '.[spark]' in its folder."
                 )
-            with _explained("Spark did not start", MartError), warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # they are about pandas, which no answer passes through
+            warnings.filterwarnings("ignore", _IDLE_WARNINGS, module=r"pyspark\.")
+            address = (settings.connect or settings.master or "this machine").partition("/;")[0]  # without a token
+            with _explained(f"Spark could not be started on {address}", MartError):
                 _sessions[key] = Session(_connect(settings) if settings.connect else _start(settings, limits))
         return _sessions[key]
 
@@ -170,4 +185,6 @@ def _explained(what: str = "Spark could not answer", kind: type[MartError] = Que
 
 def _cause(error: Exception) -> str:
     text = str(getattr(error, "java_exception", None) or error)
+    if rpc_failure := re.search(r'details = "(.*)"', text):
+        return rpc_failure[1]
     return re.sub(r" If necessary set .*| SQLSTATE.*", "", text.strip().partition("\n")[0])

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyRelation as Relation
 
 from olap.export.manifest import Manifest
 from olap.export.settings import SparkSettings
+from olap.export.tables import MONTH
 from olap.inventory import STATE_KEY
 from olap.spark.casts import spark_type
 from olap.spark.refusal import Untranslatable
@@ -73,8 +74,11 @@ class SparkSnapshot(Snapshot):
         for name in translation.tables:
             table = self._catalogue.tables[name]
             kinds = {column: spark_type(kind) for column, kind in table.columns.items() if column not in table.withheld}
+            kinds |= {MONTH: "INTEGER"} if table.partition == MONTH else {}
             files = [f"{self._version}/{part.path}" for part in table.parts]
-            spark.require_view(self._catalogue.spark_name(name), files, kinds)
+            spark.require_view(
+                self._catalogue.spark_name(name), f"{self._version}/{name.replace('.', '/')}", files, kinds
+            )
         rows = con.from_arrow(spark.run(translation.sql, len(columns)))
         for (name, kind), found in zip(columns, map(str, rows.types), strict=True):
             if not _holds(kind, found):

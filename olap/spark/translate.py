@@ -9,6 +9,8 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import traverse_scope
 
 from olap.export.manifest import ExportedTable
+from olap.export.tables import MONTH
+from olap.rewrite.parse import conjuncts
 from olap.rewrite.source import find_cte
 from olap.spark.refusal import Untranslatable
 from olap.spark.reshape import reshape
@@ -52,7 +54,9 @@ def translate(sql: str, catalogue: Catalogue) -> Translation:
         qualify(tree, "duckdb", schema=schema, allow_partial_qualification=True, validate_qualify_columns=False)
         tree = reshape(tree)
         _refuse_withheld(tree, {view: catalogue.tables[name].withheld for view, name in named.items()})
-        annotate(tree, layouts)
+        monthly = {view for view, name in named.items() if catalogue.tables[name].partition == MONTH}
+        _join_by_month(tree, monthly, catalogue.spark_name("dim_date"))
+        annotate(tree, layouts | {view: layouts[view] | {MONTH: "INTEGER"} for view in monthly})
         writer = Writer()
         text = writer.sql(tree)
     except RecursionError:
@@ -83,6 +87,22 @@ def _with_views(tree: exp.Query, catalogue: Catalogue) -> exp.Query:
         column.set("db", None)
         column.set("catalog", None)
     return tree
+
+
+def _join_by_month(tree: exp.Expr, monthly: set[str], calendar: str) -> None:
+    """Joined to the calendar on its folders' key too, a fact is read only in the months that a filter leaves."""
+    for scope in traverse_scope(tree):
+        for join in scope.expression.args.get("joins") or ():
+            for test in list(conjuncts(join.args.get("on"))):
+                keys = {
+                    table.name: column
+                    for column in (test.iter_expressions() if isinstance(test, exp.EQ) else ())
+                    if isinstance(column, exp.Column) and column.name == "date_key"
+                    if isinstance(table := source_of(column, scope), exp.Table)
+                }
+                for fact in monthly.intersection(keys) if calendar in keys else ():
+                    month = exp.IntDiv(this=keys[calendar].copy(), expression=exp.Literal.number(100))
+                    join.on(exp.column(MONTH, keys[fact].table, quoted=True).eq(month), copy=False)
 
 
 def _refuse_withheld(tree: exp.Expr, withheld: Mapping[str, list[str]]) -> None:

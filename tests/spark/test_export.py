@@ -155,6 +155,18 @@ def test_a_copy_of_a_mart_leaves_the_originals_export_alone_and_says_so(built, t
     assert "'bob'" in everything_in(tmp_path / "elsewhere")
 
 
+def test_forgetting_mentions_an_export_that_has_moved(built, tmp_path):
+    (built.folder / "export").rename(tmp_path / "moved")
+    assert "it still holds the id" in run("-C", built.folder, "forget", "bob").stderr
+
+
+def test_a_copy_without_links_is_exported_afresh(built, tmp_path):
+    copy = mart.open(shutil.copytree(built.folder, tmp_path / "copy"))
+    copy.forget("bob")
+    assert "'ann'" in everything_in(copy.folder / "export")
+    assert "'bob'" not in everything_in(copy.folder / "export")
+
+
 def test_a_folder_in_use_is_refused(built):
     assert "is not empty" in run("-C", built.folder, "export", built.folder / "files", code=1).stderr
 

@@ -69,6 +69,7 @@ def test_explain_shows_the_same_plan_in_sparks_dialect(feed):
         ('master = "local"\nconnect = "sc://127.0.0.1"', "Keep one"),
         ('connect = "127.0.0.1:15002"', "must be a Spark Connect address"),
         ('master = "sc://127.0.0.1"', "Give it as `connect`"),
+        ('master = "127.0.0.1:7077"', "must be a master's URL"),
         ("config = { memory = 1 }", "start with 'spark.'"),
     ],
 )

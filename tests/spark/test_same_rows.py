@@ -85,6 +85,7 @@ def test_expressions(odd, topic):
     "text",
     [
         "select i, j from odd order by j desc, i",
+        "select distinct j + 1 from odd order by j + 1",
         "select * exclude (f) replace (i + 1 as i) from odd order by all desc limit 4 offset 1",
         "select b, count(*), sum(d), grouping(b) from odd where id = 'none' group by rollup (b)",
         "select j + 1 as k, k * 2, sum(d) as d from odd where k > 0 group by k having sum(d) > -1 order by sum(d), k",
@@ -120,6 +121,7 @@ def test_measures_of_every_sort(odd):
         "--by job --pivot channel -m conversion_rate -m calls --no-cuboids",
         "--rollup age_band --by job --as-is -m contacts -m avg_duration",
         "--drill-down year=2010 --change contacts --ytd clients --share contacts",
+        "--by month --moving-avg median_duration",
         "--by job --top 2 -m clients",
         "--slice month=2010-01 --drill-through --sort duration:desc --sort contact_id",
     ],
