@@ -29,11 +29,15 @@ def records(fact: Fact, level: Level) -> bool:
 
 def group_filters(fact: Fact, shape: Shape, but: Container[Group] = ()) -> list[Filter]:
     """A hierarchy that has moved on to another member no longer takes part in its group."""
-    return [
-        _among(fact, (tuple(m for m in members if shape[m.slot - 1] is group) for members in group.tuples))
-        for group in dict.fromkeys(shape)
-        if isinstance(group, Group) and group not in but
-    ]
+    filters = []
+    for group in dict.fromkeys(shape):
+        if isinstance(group, Group) and group not in but:
+            tuples = [tuple(m for m in members if shape[m.slot - 1] is group) for members in group.tuples]
+            filters.append(_among(fact, tuples))
+            if len(tuples[0]) > 1:
+                # A balance is read on the last date that the filters on time alone allow.
+                filters.append(_among(fact, (tuple(m for m in members if m.is_period) for members in tuples)))
+    return filters
 
 
 def _among(fact: Fact, tuples: Iterable[Tuple]) -> Filter:

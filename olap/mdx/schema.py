@@ -57,10 +57,13 @@ class Member:
         return self is self.level.hierarchy.top
 
     @property
+    def is_period(self) -> bool:
+        return self.level.source is not None and self.level.source.field.home == "date"
+
+    @property
     def is_undated(self) -> bool:
         """The calendar's `unknown`, which is listed last but follows no period."""
-        source = self.level.source
-        return self.name == model.UNKNOWN and source is not None and source.field.home == "date"
+        return self.name == model.UNKNOWN and self.is_period
 
     @property
     def plain(self) -> "Member":

@@ -32,3 +32,9 @@ def test_a_set_takes_its_last_balance_and_counts_each_account_once(accounts, mem
     both = f"{members.split('.')[0]}.[Both]"
     merged = accounts.mdx(f"WITH MEMBER {both} AS Aggregate({{{members}}}) SELECT {both} ON 0 FROM [Balance]")
     assert [float(cell) for cell in (*sliced.cells, *merged.cells)] == [balance(accounts, month, tags)] * 2
+
+
+def test_a_set_of_tuples_closes_on_its_own_last_date(accounts):
+    tuples = "(Time.[2025-01], Tag.joint), (Time.[2025-02], Tag.online)"
+    found = accounts.mdx(f"SELECT Measures.Closing ON 0 FROM Balance WHERE {{{tuples}}}")
+    assert found.cells == [balance(accounts, "2025-02", "('online')")]

@@ -6,10 +6,11 @@ from datetime import date, timedelta
 
 import pytest
 
+import mart
 from olap import engine
 from olap.mdx import limits
 from olap.mdx.execute import execute
-from tests.support import DATA, build, needs_data
+from tests.support import DATA, build, needs_data, write
 from warehouse.errors import QueryError
 
 MODEL = """
@@ -103,8 +104,8 @@ def test_members_that_differ_only_in_case_stay_apart(calls):
 @needs_data
 def test_undated_rows_are_in_no_period(tmp_path):
     contacts = "contact_id,client_id,contacted_at,channel,duration,campaign,subscribed\n1,1,2024-01-01,email,1,1,no"
-    bank = build(tmp_path, contacts=contacts)
-    bank.load(DATA / "bank" / "bank.csv")  # shuffled, so its rows cannot be dated
+    bank = mart.open(tmp_path)
+    bank.load(*write(tmp_path, contacts=contacts), DATA / "bank" / "bank.csv")  # shuffled, so its rows cannot be dated
     sets = "Time.[2024].NextMember, Time.[unknown].PrevMember, LastPeriods(-2, Time.[2024])"
     [axis] = bank.mdx(f"SELECT {{{sets}, ClosingPeriod(Time.Year)}} ON 0 FROM Contacts").axes
     assert axis == [["[Time].[2024]"]] * 2
