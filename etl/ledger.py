@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -25,7 +26,8 @@ class Delivery:
     """One file as one source, on its way in."""
 
     match: Match
-    digest: str
+    digest: Callable[[], str]
+    """May have to wait for it."""
     dated: datetime | None
     options: LoadOptions
     is_pulled: bool = False
@@ -117,7 +119,7 @@ def is_loaded(con: Connection, delivery: Delivery) -> bool:
 
 def _entry_of(con: Connection, delivery: Delivery) -> tuple[int, datetime] | None:
     """The same bytes under a new date are news, since they may undo a change; without ids they are the same calls."""
-    tests = [f"digest = {literal(content_id(delivery))}", f"source = {literal(delivery.match.source.name)}"]
+    tests = [f"source = {literal(delivery.match.source.name)}"]
     if delivery.dated and not delivery.is_keyless:
         tests.append(f"as_of = {literal(delivery.dated)}")
         if not delivery.is_unstamped:
@@ -126,8 +128,8 @@ def _entry_of(con: Connection, delivery: Delivery) -> tuple[int, datetime] | Non
         tests.append("is_snapshot")
     if delivery.options.repeat == "replace" and delivery.is_keyless:
         return None
-    found = f"SELECT file_id, as_of FROM loaded_files WHERE NOT is_replaced AND {' AND '.join(tests)} ORDER BY 1 DESC"
-    return next(iter(fetch(con, found)), None)
+    alike = f"SELECT file_id, as_of, digest FROM loaded_files WHERE NOT is_replaced AND {' AND '.join(tests)}"
+    return max((entry[:2] for entry in fetch(con, alike) if entry[2] == content_id(delivery)), default=None)
 
 
 def note_unread(con: Connection, table: str, columns: list[str]) -> None:
@@ -177,7 +179,7 @@ def reopen(con: Connection, delivery: Delivery) -> bool:
 
 def content_id(delivery: Delivery) -> str:
     reading = delivery.match.reading
-    return "/".join(filter(None, (delivery.digest, reading.member, reading.sheet)))
+    return "/".join(filter(None, (delivery.digest(), reading.member, reading.sheet)))
 
 
 def enter(con: Connection, delivery: Delivery, generation: int) -> None:

@@ -85,7 +85,7 @@ class Load:
                     raise
                 self.report.skipped.append((path, "it fits no source of the model"))
                 continue
-            digest, dated = digests[path].result(), self._options.as_of or ledger.date_in_name(path.name)
+            digest, dated = digests[path].result, self._options.as_of or ledger.date_in_name(path.name)
             deliveries += [Delivery(match, digest, dated, self._options) for match in matches]
         if not deliveries:
             reasons = "".join(f"\n  {path}: {reason}" for path, reason in self.report.skipped[:20])

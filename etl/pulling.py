@@ -63,7 +63,10 @@ class Pull:
         table = replace(table, path=Path(source.name), name=f"The source {source.name}", columns=headers)
         rows = table.sql
         digest, count = self._digest(rows, len(headers))
-        delivery = Delivery(match_table(source, table, options), digest, options.as_of, options, is_pulled=True)
+        content = digest
+        delivery = Delivery(
+            match_table(source, table, options), lambda: content, options.as_of, options, is_pulled=True
+        )
         if digest == last.get("digest") or (not count and (database.watermark or not last)):
             delivery.report.status, delivery.report.read = "nothing new", count
             return delivery

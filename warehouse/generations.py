@@ -139,7 +139,7 @@ class Generations:
             self._pending.symlink_to(self._relative(generation))
             self._seal(con, folder, self.path(generation), settings, compact)
         self._pending.replace(self.link)
-        _sync(self.link.parent)
+        sync(self.link.parent)
         # The parent stays too, for a reader that has followed the link and not yet opened the file.
         keep = {generation, parent, *(entry.parent for entry in undoable[-settings.keep_loads :])}
         self._remove(lambda number: number not in keep)
@@ -170,7 +170,7 @@ class Generations:
                 copier = ThreadPoolExecutor(1)
                 copied = copier.submit(shutil.copyfile, base, folder / DATABASE)
                 # The copy goes to disk while the change is worked out.
-                self._copy_synced = copier.submit(_sync, folder / DATABASE)
+                self._copy_synced = copier.submit(sync, folder / DATABASE)
                 meanwhile()
                 copied.result()
             # A draft is thrown away after a crash, so it needs no log, syncing or checkpoint until it is sealed.
@@ -201,13 +201,13 @@ class Generations:
             raise MartError("The new generation could not be written out. Check the free space on the disk.")
         if self._copy_synced:
             self._copy_synced.result()
-        _sync(file)
+        sync(file)
         target.parent.mkdir(parents=True, exist_ok=True)
         for path in (self.home, self._root, target.parent, file):
             protect(path, settings.group, writable=path != file)
         file.replace(target)
-        _sync(target.parent)
-        _sync(self._root)
+        sync(target.parent)
+        sync(self._root)
 
     def _relative(self, generation: int) -> Path:
         return self.path(generation).relative_to(self.link.parent)
@@ -245,7 +245,7 @@ def protect(path: Path, group: str | None, writable: bool = True) -> None:
     path.chmod(owner | members if group else owner)
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

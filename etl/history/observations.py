@@ -82,7 +82,7 @@ class Observer:
         """Add `_no` to the rows, and note the members that are new."""
         con, key = self.con, idents(self.dimension.key)
         last_no = scalar(con, f"SELECT coalesce(max(_no), 0) FROM {self.members}")
-        if not last_no and not has_repeats(con, rows, self.dimension.key):
+        if not last_no and not has_repeats(con, rows, self.dimension.key, delivery.report.read):
             rows = f"(SELECT *, _row + 1 AS _no FROM {rows})"
             con.execute(f"INSERT INTO {self.newcomers} SELECT _no, {key}, {delivery.file_id} FROM {rows}")
             return rows

@@ -158,9 +158,9 @@ class Stager:
         )
         known = f"(SELECT _id, _no FROM {seen} WHERE _id IS NOT NULL)"
         members = f"(SELECT _no FROM {known} UNION ALL {changed} WHERE version = 1)"
-        if clashes.has_repeats(con, members, ("_no",)) or clashes.has_repeats(con, rows, dimension.key):
+        read = self._delivery.report.read = scalar(con, f"SELECT count(*) FROM {known}") + counts.get(_GOOD, 0)
+        if clashes.has_repeats(con, members, ("_no",), read) or clashes.has_repeats(con, rows, dimension.key, read):
             return None
-        self._delivery.report.read = scalar(con, f"SELECT count(*) FROM {known}") + counts.get(_GOOD, 0)
         return Staged(self._table, rows, known)
 
     @property
@@ -223,7 +223,7 @@ class Stager:
         repeated: tuple[str, ...] = ()
         for table in self._source.into:
             identity = clashes.identity_of(self._delivery, table)
-            if identity and clashes.has_repeats(self._con, rows, identity):
+            if identity and clashes.has_repeats(self._con, rows, identity, self._delivery.report.read):
                 clashes.find_conflicts(self._con, self._delivery, rows, table)
                 repeated = identity if table is self._source.fact or len(self._source.into) == 1 else repeated
             clashes.find_duplicate_values(self._con, self._delivery, rows, table)

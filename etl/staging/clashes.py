@@ -8,6 +8,8 @@ from warehouse.database import Connection
 from warehouse.model import Dimension, Fact, Stored
 from warehouse.sql import ident, idents, literal
 
+_MOST_HASHES = 16_000_000  # held at once, outside the memory setting
+
 
 def identity_of(delivery: Delivery, table: Stored) -> tuple[str, ...]:
     """The columns that no two different rows of a file may share. Empty where ids are made up."""
@@ -16,10 +18,21 @@ def identity_of(delivery: Delivery, table: Stored) -> tuple[str, ...]:
     return (*table.key, table.time) if isinstance(table, Dimension) and table.time else table.key
 
 
-def has_repeats(con: Connection, rows: str, columns: tuple[str, ...]) -> bool:
-    """May be true of rows that merely hash alike."""
+def has_repeats(con: Connection, rows: str, columns: tuple[str, ...], count: int) -> bool:
+    """May be true of rows that merely hash alike. `count` is roughly how many there are."""
+    hashes = f"SELECT hash({idents(columns)}) AS h FROM {rows}"
+    shares = count // _MOST_HASHES + 1
+    if shares == 1:
+        return _repeats_among(con, hashes)
+    con.execute(f"CREATE OR REPLACE TEMP TABLE hashes AS {hashes}")
+    found = any(_repeats_among(con, f"FROM hashes WHERE h % {shares} = {share}") for share in range(shares))
+    con.execute("DROP TABLE hashes")
+    return found
+
+
+def _repeats_among(con: Connection, query: str) -> bool:
     # NumPy sorts the hashes several times faster than DuckDB counts the distinct ones.
-    hashes = np.asarray(con.execute(f"SELECT hash({idents(columns)}) AS h FROM {rows}").fetchnumpy()["h"])
+    hashes = np.asarray(con.execute(query).fetchnumpy()["h"])
     hashes.sort()
     return bool((hashes[1:] == hashes[:-1]).any())
 

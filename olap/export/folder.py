@@ -12,7 +12,7 @@ from olap.export.manifest import ExportedTable, Manifest, Part, identity_of
 from olap.export.tables import Piece, sources
 from warehouse.database import is_utf8, scalar
 from warehouse.errors import MartError
-from warehouse.generations import _sync, protect
+from warehouse.generations import sync, protect
 from warehouse.snapshot import Snapshot
 from warehouse.sql import literal
 
@@ -85,7 +85,7 @@ class ExportFolder:
             if self.link.is_dir() and not self.link.is_symlink():  # in a copy that was made without links
                 shutil.rmtree(self.link)
             pending.replace(self.link)
-            _sync(self.path)
+            sync(self.path)
             may_stay = old is not None and old.secrecy == published.manifest.secrecy
             self._keep_only(lambda kept: kept == version or (kept == before and may_stay))
         return published
@@ -102,7 +102,7 @@ class ExportFolder:
     def _seal(self, version: Path, group: str | None) -> None:
         for path in (*version.rglob("*"), version, self._versions, self._owner, self.path):
             protect(path, group, writable=path == self._owner)
-            _sync(path)
+            sync(path)
 
 
 def _write(

@@ -1,6 +1,5 @@
 """`mart mine extract`."""
 
-
 import click
 import pandas as pd
 from duckdb import DuckDBPyRelation
