@@ -8,7 +8,6 @@ from olap.members import key_ranks
 from olap.plan import plan
 from olap.query import Keys, Query, picker
 from olap.statements import Statement, remembered
-from warehouse.database import fetch
 from warehouse.model import UNKNOWN, Column
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, literal
@@ -67,7 +66,7 @@ def _fetch(snapshot: Snapshot, query: Query, order: str = "", doubles: tuple[str
         return Statement(sql=sql, rows_read=chosen.rows_read, reusable=not chosen.reads_bitmaps)
 
     statement = remembered(snapshot, (query, order, doubles), compile)
-    return fetch(statement.connection(snapshot), statement.sql)
+    return statement.connection(snapshot).execute(statement.sql).fetchall()
 
 
 def explain(snapshot: Snapshot, query: Query) -> str:

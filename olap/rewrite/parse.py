@@ -78,7 +78,7 @@ def parse(text: str) -> exp.Expr | None:
         trees = _Parser(dialect=_DIALECT).parse(found, text) if _is_read_alike(text, found) else []
     except SqlglotError:
         return None
-    return next(filter(None, trees), None)
+    return next((tree for tree in trees if tree and not isinstance(tree, exp.Semicolon)), None)
 
 
 def _is_read_alike(text: str, found: list[Token]) -> bool:

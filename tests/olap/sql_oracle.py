@@ -87,7 +87,9 @@ def check(opened, con, text, reference=None, ordered=False):
     direct = con.execute(sql)
     assert [(name, str(kind)) for name, kind, *_ in direct.description] == columns, (text, sql)
     assert same_rows(direct.fetchall(), rows, ordered), (text, sql)
-    assert same_rows(opened.sql(text).rows(), rows, ordered), (text, sql)
+    for again in (opened.sql(text), opened.sql(text)):  # the second is prepared
+        assert [(column.name, column.type) for column in again.table.columns] == columns, (text, sql)
+        assert same_rows(again.rows(), rows, ordered), (text, sql)
     if reference:
         unaided = opened.sql(text, use_cuboids=False)
         assert [(column.name, column.type) for column in unaided.table.columns] == columns, text

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from olap import engine, estimates
+from olap import engine, estimates, statements
 from tests.support import build
 from warehouse.errors import ModelError, QueryError
 
@@ -86,15 +86,15 @@ def little_memory(shop, monkeypatch):
 
 @pytest.mark.parametrize("measure", EXPECTED)
 def test_a_year_to_date_by_day_takes_a_few_queries(shop, measure, monkeypatch):
-    statements, fetch = [], engine.fetch
-    monkeypatch.setattr(engine, "fetch", lambda con, sql: statements.append(sql) or fetch(con, sql))
+    plans, plan = [], engine.plan
+    monkeypatch.setattr(engine, "plan", lambda snapshot, query: plans.append(query) or plan(snapshot, query))
     query = shop.cube().measures(f"ytd({measure})").by("day", "aisle")
     expected = [
         EXPECTED[measure]([s for s in SALES if date(day.year, 1, 1) <= s.sold_on <= day and s.aisle == aisle])
         for day, aisle in sorted({(sale.sold_on, sale.aisle) for sale in SALES})
     ]
     assert [row[-1] for row in query.rows()] == pytest.approx(expected)
-    assert len(statements) < 8
+    assert len(plans) < 8
     assert [row[-1] for row in query.no_cuboids().rows()] == pytest.approx(expected)
 
 
@@ -146,6 +146,15 @@ def test_dates_are_not_averaged_even_where_no_row_shows_one(shop):
 def test_a_measure_that_reads_the_clock_is_not_frozen_in_cuboids(shop):
     assert "recent: from fact_sale" in shop.cube().measures("recent").explain()
     assert "from fact_sale" in shop.sql("select measure(recent) from sale").explain()
+
+
+def test_queries_asked_again_keep_their_own_answers(shop, monkeypatch):
+    monkeypatch.setattr(statements, "_MOST_KEPT", 2)
+    for shelf in "xxyyxzzzyxyxyxzxx":
+        expected = [(sum(sale.shelf == shelf for sale in SALES),)]
+        assert shop.sql(f"/**/; select measure(sales) from sale where shelf = '{shelf}'; -- end").rows() == expected
+    for shelf in "xxyyxzzzyxyxyxzxx":
+        assert shop.cube().measures("sales").slice(shelf=shelf).rows() == [(sum(s.shelf == shelf for s in SALES),)]
 
 
 def test_a_whole_division_by_zero_is_empty(shop):
