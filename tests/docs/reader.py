@@ -100,9 +100,10 @@ def _plain_words(command):
 
 def _edit_model(path, addition):
     content = _merged(tomllib.loads(path.read_text()) if path.exists() else {}, tomllib.loads(addition))
-    text = "".join(f"{key} = {_inline(value)}\n" for key, value in content.items())
-    parse_model(text)
-    path.write_text(text)
+    lines = {key: f"{key} = {_inline(value)}\n" for key, value in content.items()}
+    parse_model("".join(lines.values()))
+    lines.pop("spark", None)  # it names a cluster, which a later block must not try to reach
+    path.write_text("".join(lines.values()))
 
 
 def _merged(old, new):
