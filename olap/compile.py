@@ -188,6 +188,10 @@ class _Selects:
         ):
             seen = with_filter(f"bitstring_agg({ident(measure.of)}, 0, {highest})", measure.where)
             return f"CAST(bit_count({seen}) AS BIGINT)"
+        field = self.scan.fact.fields.get(measure.of)
+        if measure.function == "percentile" and field and field.column.type == "integer":
+            # A cast, which a decimal needs in order not to be rounded, would take a tenth longer.
+            return with_filter(f"quantile_cont({ident(field.name)}, {measure.fraction})", measure.where)
         if not self.scan.cuboid:
             return from_rows(measure, weight)
         value = from_states(measure, self._total)

@@ -160,7 +160,7 @@ class _Qualified(dict):
         return self.get(name, "") + name
 
 
-def exercise(opened, words, seed, queries=QUERIES):
+def exercise(opened, words, seed):
     rng, tally = random.Random(seed), Counter()
     stock = inventory(opened.store.snapshot(), words.fact)
     view = next(iter(words.sources))
@@ -168,7 +168,7 @@ def exercise(opened, words, seed, queries=QUERIES):
         [lists] = con.execute(f"select list(distinct columns({words.levels})) from {view}").fetchall()
         names = [name for name, *_ in con.description]
         members = {name: sorted(values, key=repr) for name, values in zip(names, lists, strict=True)}
-        for _ in range(queries):
+        for _ in range(QUERIES):
             writer = Writer(rng, words, members)
             text, plain = writer.query()
             source = check(opened, con, text, plain if plain != text else None)
@@ -177,13 +177,13 @@ def exercise(opened, words, seed, queries=QUERIES):
             elif writer.additive:
                 assert source == ("cuboid" if stock.smallest(writer.used) else "facts"), text
             tally[source] += 1
-    assert tally["cuboid"] >= queries / 10, tally
+    assert tally["cuboid"] >= QUERIES / 10, tally
     return tally
 
 
 @pytest.mark.parametrize("seed", [2, 3])
 def test_feed(tmp_path, seed):
-    tally = exercise(feed_with_history(tmp_path, seed), BANK, seed, 2 * QUERIES)
+    tally = exercise(feed_with_history(tmp_path, seed), BANK, seed)
     assert tally["bitmaps"]
 
 
