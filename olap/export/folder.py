@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from olap.export.manifest import ExportedTable, Manifest, Part, identity_of
 from olap.export.tables import Piece, sources
 from warehouse.database import is_utf8, scalar
 from warehouse.errors import MartError
-from warehouse.generations import sync, protect
+from warehouse.generations import protect, sync
 from warehouse.snapshot import Snapshot
 from warehouse.sql import literal
+
+_MOST_WRITERS = 4
 
 
 @dataclass(frozen=True)
@@ -121,14 +124,15 @@ def _write(
             written.add(piece.path)
         return Part(piece.path, piece.rows, file.stat().st_size)
 
-    tables = {
-        source.table: ExportedTable(
-            source.columns,
-            source.withheld,
-            source.cut.name if source.cut else None,
-            [put(p) for p in source.pieces(snapshot.con)],
-        )
-        for source in sources(snapshot, private)
-    }
+    # A part is too small for DuckDB to spread over its threads.
+    with ThreadPoolExecutor(min(snapshot.model.settings.threads or os.cpu_count() or 1, _MOST_WRITERS)) as pool:
+        try:
+            started = [(source, pool.map(put, source.pieces(snapshot.con))) for source in sources(snapshot, private)]
+            tables = {
+                source.table: ExportedTable(source.columns, source.withheld, source.partition, list(parts))
+                for source, parts in started
+            }
+        finally:
+            pool.shutdown(cancel_futures=True)
     forgotten = scalar(snapshot.con, "SELECT count(*) FROM meta.forgotten")
     return Published(Manifest(snapshot.generation, identity_of(snapshot), forgotten, tables), written)

@@ -44,6 +44,10 @@ class Source:
     withheld: list[str]
     cut: Cut | None
 
+    @property
+    def partition(self) -> str | None:
+        return self.cut.name if self.cut else None
+
     def pieces(self, con: Connection) -> Iterator[Piece]:
         """Each is named by a digest of its rows, so no record of loads, undos or edits is needed to tell what changed.
 
