@@ -13,10 +13,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from harness import RATIOS_VARIABLE, ROOT, SIZES, Ratio, duration, machine, markdown_table, part_parser, progress
 
 PAGE = ROOT / "docs" / "performance.md"
 WORST_SHOWN = 12
+PROVISIONAL = " **Provisional: the machine was busy with other work.**"
 
 
 class Part(NamedTuple):
@@ -59,34 +61,33 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def run_part(name: str, options: argparse.Namespace, folder: Path) -> tuple[str, list[Ratio]] | None:
-    """Its Markdown and its ratios, or None if it failed."""
+def run_part(name: str, options: argparse.Namespace, folder: Path, noted: Path) -> str | None:
+    """Its Markdown, or None if it failed. Its ratios go to the file `noted`."""
     given = {"size": options.size, "seed": options.seed, "folder": folder, "data": options.data, "mart": options.mart}
     arguments = [f"--{key}={value}" for key, value in given.items() if value is not None]
     was_busy = is_busy()
-    with tempfile.NamedTemporaryFile("r") as noted:
-        done = subprocess.run(
-            [sys.executable, ROOT / "benchmarks" / f"{name}.py", *arguments],
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | {RATIOS_VARIABLE: noted.name},
-        )
-        ratios = [Ratio(*json.loads(line)) for line in noted]
+    noted.write_text("")
+    script = [sys.executable, ROOT / "benchmarks" / f"{name}.py", *arguments]
+    done = subprocess.run(script, stdout=subprocess.PIPE, text=True, env=os.environ | {RATIOS_VARIABLE: str(noted)})
     if done.returncode:
+        noted.unlink()
         return None
-    caveat = " **Provisional: the machine was busy with other work.**" if was_busy or is_busy() else ""
+    caveat = PROVISIONAL if was_busy or is_busy() else ""
     command = f"python benchmarks/run.py {name} --seed {options.seed}{' --size small' * (options.size == 'small')}"
-    return f"{done.stdout.strip()}\n\n`{command}` on {machine()}.{caveat}", ratios
+    return f"{done.stdout.strip()}\n\n`{command}` on {machine()}.{caveat}"
 
 
 def is_busy() -> bool:
-    """Whether other processes are using a third of a core or more."""
-    import psutil
-
-    return sum(psutil.cpu_percent(interval=0.5, percpu=True)) > 33
+    """Whether other processes keep using a third of a core or more."""
+    return all(sum(psutil.cpu_percent(interval=0.3, percpu=True)) > 33 for _ in range(5))
 
 
-def worst(ratios: list[tuple[str, Ratio]]) -> str:
+def worst(notes: Path, size: str) -> str:
+    files = sorted(notes.iterdir())
+    ratios = [(file.name, Ratio(*json.loads(line))) for file in files for line in file.read_text().splitlines()]
+    if size == "small":
+        ratios = [(part, ratio._replace(at_most=None)) for part, ratio in ratios]  # The targets are for the large size.
+
     def table(chosen: list[tuple[str, Ratio]]) -> str:
         rows = [
             [
@@ -104,10 +105,9 @@ def worst(ratios: list[tuple[str, Ratio]]) -> str:
     aimed = [(part, ratio) for part, ratio in ranked if ratio.at_most]
     missed = [(part, ratio) for part, ratio in aimed if ratio.value > ratio.at_most]
     others = [(part, ratio) for part, ratio in ranked if not ratio.at_most][:WORST_SHOWN]
-    return (
-        f"{len(aimed) - len(missed)} of {len(aimed)} targets are met. Those missed come first, then the highest of "
-        f"the {len(ranked) - len(aimed)} ratios that have none.\n\n{table(missed + others)}"
-    )
+    tally = f"{len(aimed) - len(missed)} of {len(aimed)} targets are met, and those missed come first. " * bool(aimed)
+    scope = f"Of {len(ranked) - len(aimed)} ratios with no target, in {len(files)} parts, the highest are listed."
+    return f"{tally}{scope}\n\n{table(missed + others)}"
 
 
 def write_section(name: str, text: str) -> None:
@@ -125,28 +125,30 @@ def main() -> None:
         compileall.compile_dir(ROOT / package, quiet=2)
     clients, contacts = SIZES[options.size]
     print(f"Seed {options.seed}. The shared mart has {clients:,} clients and {contacts:,} contacts.\n", flush=True)
-    ratios: list[tuple[str, Ratio]] = []
     failed = []
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+        folder = options.folder or Path(scratch)
+        notes = folder / f"ratios_{options.size}"
+        notes.mkdir(exist_ok=True)
         for name in names:
             part, start = PARTS[name], time.perf_counter()
             if part.needs and not (options.data / part.needs).is_dir():
                 progress(f"== {name}: skipped, as {options.data / part.needs} is absent. Name its folder with --data.")
                 continue
             progress(f"== {name}")
-            result = run_part(name, options, options.folder or Path(scratch))
+            text = run_part(name, options, folder, notes / name)
             progress(f"== {name} took {time.perf_counter() - start:.0f} s")
-            if result is None:
+            if text is None:
                 failed.append(name)
                 continue
-            text, found = result
-            ratios += [(name, ratio) for ratio in found]
             print(f"## {part.title}\n\n{text}\n", flush=True)
             if options.write:
                 write_section(name, text)
-    print(f"## The worst ratios\n\n{worst(ratios)}")
-    if options.write and not options.parts:
-        write_section("worst", worst(ratios))
+        closing = worst(notes, options.size)
+    print(f"## The worst ratios\n\n{closing}")
+    if options.write and (options.folder or not options.parts):
+        is_provisional = PROVISIONAL in PAGE.read_text().partition("<!-- /worst -->")[2]
+        write_section("worst", f"{PROVISIONAL} {closing}".strip() if is_provisional else closing)
     if failed:
         sys.exit(f"These parts failed: {', '.join(failed)}.")
 
