@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 DATABASE = "mart.duckdb"
 UNDOABLE = ("load", "undo")
+_MOST_SPARE_SHARE, _HARMLESS_BYTES, _SMALL_BYTES = 0.1, 4_000_000, 40_000_000
 
 
 class Locked(MartError):
@@ -119,7 +120,7 @@ class Generations:
     ) -> Iterator[Draft]:
         """Change a copy of `base` and publish it, unless the block fails. The caller holds the lock.
 
-        `compact` rewrites the file, so that nothing deleted lingers in its free blocks.
+        `compact` rewrites the file even if it has few free blocks, so that nothing deleted lingers in them.
         """
         parent = self._published_generation()
         self._remove(lambda generation: generation > (parent or 0))  # left by a run that was killed
@@ -191,11 +192,13 @@ class Generations:
 
     def _seal(self, con: Connection, folder: Path, target: Path, settings: Settings, compact: bool) -> None:
         file = folder / DATABASE
-        if compact:
-            file = folder / "compact.duckdb"
-            con.execute(f"ATTACH {literal(str(file))} AS compact; COPY FROM DATABASE mart TO compact")
-            con.execute("DETACH compact")
+        before = _bytes(con, "total_blocks")
         con.execute("CHECKPOINT mart")
+        if compact or _is_loose(con, before):
+            file = folder / "compact.duckdb"
+            con.execute(f"""
+                ATTACH {literal(str(file))} AS compact (RECOVERY_MODE 'no_wal_writes');
+                COPY FROM DATABASE mart TO compact; CHECKPOINT compact""")
         con.close()
         if file.with_name(file.name + ".wal").exists():
             raise MartError("The new generation could not be written out. Check the free space on the disk.")
@@ -232,6 +235,18 @@ class Generations:
         for folder in self._root.glob("[0-9]*"):
             if unwanted(int(folder.name)):
                 shutil.rmtree(folder)
+
+
+def _is_loose(con: Connection, bytes_before: int) -> bool:
+    """DuckDB never shrinks a file, and every later change would copy what is spare in it."""
+    whole, spare = _bytes(con, "total_blocks"), _bytes(con, "free_blocks")
+    if bytes_before and whole < _SMALL_BYTES:  # most of its growth is a nearly empty block for each table
+        spare = max(spare, whole - bytes_before)
+    return spare > max(whole * _MOST_SPARE_SHARE, _HARMLESS_BYTES)
+
+
+def _bytes(con: Connection, blocks: str) -> int:
+    return int(scalar(con, f"SELECT {blocks} * block_size FROM pragma_database_size() WHERE database_name = 'mart'"))
 
 
 def protect(path: Path, group: str | None, writable: bool = True) -> None:

@@ -17,7 +17,8 @@ def moments_sql(dimension: Dimension, observations: str) -> str:
         -- An observation flips when it is in a file and not in the one before, or the reverse.
         flipped_words AS (
             SELECT seq, word, bit_xor(stored.bits) AS flipped
-            FROM {dimension.sightings} AS stored JOIN {words_sql("own")} AS wanted USING (word) JOIN files USING (file_id)
+            FROM {dimension.sightings} AS stored JOIN {words_sql("own")} AS wanted USING (word)
+            JOIN files USING (file_id)
             WHERE stored.bits & wanted.bits <> 0 GROUP BY seq, word
         ),
         flips AS (

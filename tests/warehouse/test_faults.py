@@ -15,7 +15,7 @@ import pytest
 
 import mart
 from etl.sample import write_sample
-from tests.support import ROOT, run
+from tests.support import ROOT, build, run
 from warehouse import catalogue
 
 READER = """
@@ -201,3 +201,14 @@ def test_ctrl_c_during_a_query_is_an_interruption_and_publishes_nothing(folder):
 def test_a_full_disk_is_named_with_the_remedy(folder):
     with pytest.raises(mart.MartError, match="is full, so nothing"), mart.open(folder).store.change("big") as change:
         change.con.execute("COPY fact_contact TO '/dev/full' (FORMAT csv, USE_TMP_FILE false)")
+
+
+def test_a_file_with_many_free_blocks_is_compacted(tmp_path):
+    built = build(tmp_path, "facts.sale.columns = { amount = 'integer' }", sales="amount\n1")
+    size = (tmp_path / "mart.duckdb").stat().st_size
+    with built.store.change("fill") as change:
+        change.con.execute("CREATE TABLE filler AS SELECT hash(range) FROM range(1000000)")
+    with built.store.change("empty") as change:
+        change.con.execute("DROP TABLE filler; CREATE TABLE last AS SELECT 1")
+    assert (tmp_path / "mart.duckdb").stat().st_size < size + 2_000_000
+    assert built.sql("SELECT amount FROM sale").rows() == [(1,)]
