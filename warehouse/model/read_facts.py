@@ -1,6 +1,6 @@
 """Reading facts: their columns, and every field that the star gives their rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from warehouse import calendar
@@ -33,16 +33,7 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
     if grain != "day" and not time:
         raise section.error("grain", "needs `time`: the column that dates each row.")
 
-    columns = read_columns(section)
-    for column in key_columns(references, required=True):
-        # A declared key column is optional unless it says otherwise; its type is the dimension's.
-        columns[column.name] = replace(columns.get(column.name, column), type=column.type, level=False)
-    times = [Column(name, "timestamp", required=name == time) for name in date_roles.values()]
-    columns = with_implied(section, "time", times, columns)
-    columns = with_implied(section, "key", [Column(name, caption=title(name), required=True) for name in key], columns)
-
-    if not columns:
-        raise section.error("", "needs `columns`, `dimensions` or a `time`.")
+    columns = _read_fact_columns(section, key, time, references, date_roles.values())
     natural_keys = {name for reference in references for name in reference.key}
     own = {name: column for name, column in columns.items() if name not in natural_keys}
     own_hierarchies = with_single_levels(read_hierarchies(section, own), own)
@@ -108,6 +99,22 @@ def read_fact(section: Section, dimensions: Mapping[str, Dimension], fiscal: boo
     fact = replace(fact, measures=read_measures(section, fact))
     section.finish()
     return fact
+
+
+def _read_fact_columns(
+    section: Section, key: tuple[str, ...], time: str | None, references: list[Reference], dates: Iterable[str]
+) -> dict[str, Column]:
+    """The declared columns, and those that the key, the dates and the references imply."""
+    columns = read_columns(section)
+    for column in key_columns(references, required=True):
+        # A declared key column is optional unless it says otherwise; its type is the dimension's.
+        columns[column.name] = replace(columns.get(column.name, column), type=column.type, level=False)
+    times = [Column(name, "timestamp", required=name == time) for name in dates]
+    columns = with_implied(section, "time", times, columns)
+    columns = with_implied(section, "key", [Column(name, caption=title(name), required=True) for name in key], columns)
+    if not columns:
+        raise section.error("", "needs `columns`, `dimensions` or a `time`.")
+    return columns
 
 
 def _shared_key_parts(references: list[Reference], fact_key: tuple[str, ...]) -> set[str]:
