@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import KFold
 from sklearn.neural_network import MLPRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -22,12 +22,13 @@ from mining.least_squares import LeastSquares, Linear, SimpleLeastSquares
 
 _FEW_ROWS = 1000
 _ROWS_TO_HOLD_OUT = 100
+_LEAVES = (2, 4, 8, 16, 64, 256)
 
 
 class _LibraryRegressor(RegressorMixin, BaseEstimator):
     _encoding: type[CategoryCodes] = ScaledOneHot
-    _model: Callable[[int], Any]
-    """From the number of rows, a scikit-learn model set up to suit them."""
+    _model: Callable[[np.ndarray, np.ndarray], Any]
+    """From the training rows, an unfitted scikit-learn model set up to suit them."""
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
         self.encoder_ = self._encoding().fit(X)
@@ -35,7 +36,7 @@ class _LibraryRegressor(RegressorMixin, BaseEstimator):
         with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             matrix = self.encoder_.transform(X)
             matrix[:, np.isnan(matrix).all(axis=0)] = 0  # scikit-learn cannot bin a column with no value at all
-            self.model_ = self._model(len(X)).fit(matrix, y)
+            self.model_ = self._model(matrix, y).fit(matrix, y)
         return self
 
     def predict(self, X: pd.DataFrame) -> np.ndarray:
@@ -50,13 +51,25 @@ class RegressionTree(_LibraryRegressor):
         self.min_samples_leaf = min_samples_leaf
         self.random_state = random_state
 
-    def _model(self, rows: int) -> Any:
+    def _model(self, X: np.ndarray, y: np.ndarray) -> Any:
+        rows = len(y)
         leaf = self.min_samples_leaf or int(np.clip(rows // 100, 1, 20))
         tree = DecisionTreeRegressor(min_samples_leaf=leaf, random_state=self.random_state)
         if rows < _ROWS_TO_HOLD_OUT:
             return tree
-        folds = KFold(3, shuffle=True, random_state=self.random_state)
-        return GridSearchCV(tree, {"max_leaf_nodes": [2, 4, 8, 16, 64, 256]}, cv=folds, error_score="raise")
+        tree.set_params(max_leaf_nodes=_LEAVES[-1])
+        errors = np.zeros(len(_LEAVES))
+        for train, held in KFold(3, shuffle=True, random_state=self.random_state).split(X):
+            predictions = predictions_by_size(tree.fit(X[train], y[train]), X[held], _LEAVES)
+            errors += np.square(predictions - y[held]).sum(axis=1)
+        return tree.set_params(max_leaf_nodes=_LEAVES[errors.argmin()])
+
+
+def predictions_by_size(tree: DecisionTreeRegressor, X: np.ndarray, leaves: Sequence[int]) -> np.ndarray:
+    """Grown best first, a tree's first 2k - 1 nodes are the tree of k leaves, so one fit serves every size."""
+    paths = tree.decision_path(X)
+    tops = (paths[:, : 2 * count - 1] for count in leaves)
+    return np.array([tree.tree_.value[top.indices[top.indptr[1:] - 1], 0, 0] for top in tops])
 
 
 class BoostedTrees(_LibraryRegressor):
@@ -74,7 +87,8 @@ class BoostedTrees(_LibraryRegressor):
         self.max_leaf_nodes = max_leaf_nodes
         self.random_state = random_state
 
-    def _model(self, rows: int) -> Any:
+    def _model(self, X: np.ndarray, y: np.ndarray) -> Any:
+        rows = len(y)
         nominal, leaf = self.encoder_.sizes_ > 0, int(np.clip(rows // 50, 1, 20))
         settings = self.get_params() | {"early_stopping": rows >= _ROWS_TO_HOLD_OUT, "validation_fraction": 0.15}
         return HistGradientBoostingRegressor(categorical_features=nominal, min_samples_leaf=leaf, **settings)
@@ -86,7 +100,8 @@ class NeuralNetwork(_LibraryRegressor):
         self.alpha = alpha
         self.random_state = random_state
 
-    def _model(self, rows: int) -> Any:
+    def _model(self, X: np.ndarray, y: np.ndarray) -> Any:
+        rows = len(y)
         # Few rows give stochastic descent too few steps, and leave none to stop early by.
         solver: dict[str, Any] = {"solver": "lbfgs"} if rows < _FEW_ROWS else {"early_stopping": True}
         settings = {"alpha": self.alpha, "learning_rate_init": 0.005, "random_state": self.random_state} | solver

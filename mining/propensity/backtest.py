@@ -37,8 +37,8 @@ def replay_months(source: Contacts, start: date | None = None) -> Table:
         )
     notes = [_summary("Weighted by contacts", results, "contacts", "")]
     notes += [_summary("On eligible contacts alone", results, "eligible", "eligible_")]
-    if sampled := sum(result.pop("is_sampled") for result in results):
-        notes.append(f"{sampled} of the months were too big to score whole. Their contacts here are a random sample.")
+    if sampled := [result["month"] for result in results if result.pop("is_sampled")]:
+        notes.append(f"Scored on a random sample, whose size is in `contacts`: {', '.join(sampled)}.")
     notes += [f"Left out {timeline.undated:,} undated rows."] if timeline.undated else []
     rows = [tuple(None if value != value else value for value in result.values()) for result in results]
     return Table.of(list(results[0]), rows, _FORMATS | {"predicted_rate": "0.0%", "actual_rate": "0.0%"}, notes)

@@ -5,8 +5,9 @@ from datetime import date
 
 from mining.propensity.extract import member_sql
 from mining.propensity.setup import Setup
-from olap.compile import filter_sql
-from olap.conditions import check_time_filter, resolve
+from olap.conditions import resolve
+from olap.dates import check_time_filter
+from olap.filters import filter_sql
 from olap.query import And, Filter, conjuncts, filtered_levels
 from olap.request import parse_dice, parse_slice
 from warehouse import star

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.tree import DecisionTreeRegressor
 
-from mining.regression import REGRESSORS, make_regressor
+from mining.regression import REGRESSORS, make_regressor, predictions_by_size
 from warehouse.errors import DataError
 
 
@@ -51,3 +52,11 @@ def test_every_regressor_learns_through_gaps_and_unseen_values(name):
     model = make_regressor(name).fit(features, 1000 + 100 * x)
     new = pd.DataFrame({"x": [2.0, 8.0], "kind": pd.Categorical(["new", None]), "empty": np.nan})
     assert model.predict(new) == pytest.approx([1200, 1800], abs=40)
+
+
+def test_one_tree_predicts_as_each_smaller_one_would():
+    rng = np.random.default_rng(0)
+    X, y, new = rng.normal(size=(400, 3)), rng.normal(size=400), rng.normal(size=(50, 3))
+    trees = [DecisionTreeRegressor(max_leaf_nodes=k, min_samples_leaf=9).fit(X, y) for k in (2, 5, 16, 256)]
+    found = predictions_by_size(trees[-1], new, (2, 5, 16, 256))
+    np.testing.assert_allclose(found, [tree.predict(new) for tree in trees])
