@@ -151,8 +151,9 @@ class Load:
 
     def _derive_history(self) -> None:
         for dimension in self._model.dimensions.values():
-            if any(include.dimension.name in self._observers for include in dimension.includes):
-                self._observer(dimension).touch_everyone()
+            for include in dimension.includes:
+                if included := self._observers.get(include.dimension.name):
+                    self._observer(dimension).touch_those_including(include.key, included)
             if dimension.name not in self._observers:
                 continue
             self._options.progress(f"Updating the history of {dimension.name}")

@@ -97,6 +97,16 @@ class Observer:
     def touch_everyone(self) -> None:
         self.con.execute(f"INSERT INTO {self.touched} SELECT _no FROM {self.members}")
 
+    def touch_those_including(self, key: tuple[str, ...], included: "Observer") -> None:
+        """Touch the members whose `key` has ever named one that `included` has touched."""
+        same = " AND ".join(
+            f"own.{ident(a)} = other.{ident(b)}" for a, b in zip(key, included.dimension.key, strict=True)
+        )
+        self.con.execute(f"""
+            INSERT INTO {self.touched}
+            SELECT _no FROM (FROM {self.dimension.observations} JOIN {self.members} USING (_no)) AS own
+            SEMI JOIN (FROM {included.members} SEMI JOIN {included.touched} USING (_no)) AS other ON {same}""")
+
     def _record_flips(self, delivery: Delivery, listed: str, last_id: int) -> None:
         """Note where this file differs from the one before it, and touch the members to whom that can matter."""
         con, dimension, files = self.con, self.dimension, files_sql(self.dimension.name)
