@@ -1,6 +1,5 @@
 """Publishing. Nobody writes the published file: a change is made to a copy, which then takes its place."""
 
-import errno
 import fcntl
 import os
 import shlex
@@ -12,22 +11,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import duckdb
 
 from warehouse import catalogue
-from warehouse.database import Connection, connect, interruptible, is_utf8, scalar
+from warehouse.database import Connection, connect, scalar
+from warehouse.drafts import DATABASE, sync, working_copy
 from warehouse.errors import MartError
 from warehouse.model import Settings
-from warehouse.sql import literal
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-DATABASE = "mart.duckdb"
 UNDOABLE = ("load", "undo")
-_MOST_SPARE_SHARE, _HARMLESS_BYTES, _SMALL_BYTES = 0.1, 4_000_000, 40_000_000
 
 
 class Locked(MartError):
@@ -52,7 +43,6 @@ class Generations:
         self.link = folder / DATABASE
         self.home = folder / ".mart"
         self._root = self.home / "generations"
-        self._copy_synced: Future[None] | None = None
         self._pending = self.home / "link"
 
     def published(self) -> Path | None:
@@ -118,17 +108,15 @@ class Generations:
         compact: bool = False,
         meanwhile: Callable[[], None] = lambda: None,
     ) -> Iterator[Draft]:
-        """Change a copy of `base` and publish it, unless the block fails. The caller holds the lock.
-
-        `compact` rewrites the file even if it has few free blocks, so that nothing deleted lingers in them.
-        """
+        """Change a copy of `base` and publish it, unless the block fails. The caller holds the lock."""
         parent = self._published_generation()
         self._remove(lambda generation: generation > (parent or 0))  # left by a run that was killed
         generation = (parent or 0) + 1
-        with self._workshop(settings, base, meanwhile) as (con, folder):
+        with working_copy(self.home, settings, base, meanwhile) as copy:
+            con = copy.con
             if base is None:
                 catalogue.create(con)
-            draft = Draft(con, generation, folder / "scratch", is_new=base is None)
+            draft = Draft(con, generation, copy.scratch, is_new=base is None)
             yield draft
             if draft.discard:
                 return
@@ -138,7 +126,7 @@ class Generations:
             undoable = [entry for entry in catalogue.read_log(con) if entry.action in UNDOABLE]
             self._pending.unlink(missing_ok=True)
             self._pending.symlink_to(self._relative(generation))
-            self._seal(con, folder, self.path(generation), settings, compact)
+            self._keep(copy.seal(compact), generation, settings)
         self._pending.replace(self.link)
         sync(self.link.parent)
         # The parent stays too, for a reader that has followed the link and not yet opened the file.
@@ -148,63 +136,12 @@ class Generations:
     @contextmanager
     def rewrite(self, generation: int, settings: Settings) -> Iterator[Connection]:
         """Change a kept generation, leaving no trace of what it held before. The caller holds the lock."""
-        with self._workshop(settings, self.path(generation)) as (con, folder):
-            yield con
-            self._seal(con, folder, self.path(generation), settings, compact=True)
+        with working_copy(self.home, settings, self.path(generation)) as copy:
+            yield copy.con
+            self._keep(copy.seal(compact=True), generation, settings)
 
-    @contextmanager
-    def _workshop(
-        self, settings: Settings, base: Path | None, meanwhile: Callable[[], None] = lambda: None
-    ) -> Iterator[tuple[Connection, Path]]:
-        from concurrent.futures import ThreadPoolExecutor
-
-        folder, self._copy_synced = self.home / "draft", None
-        if "?" in str(folder) or not is_utf8(folder):
-            raise MartError(
-                f"DuckDB cannot write under a path that has a '?' or is not UTF-8. Rename or move {self.link.parent}."
-            )
-        shutil.rmtree(folder, ignore_errors=True)
-        try:
-            folder.mkdir(mode=0o700)
-            (folder / "scratch").mkdir()
-            if base:
-                copier = ThreadPoolExecutor(1)
-                copied = copier.submit(shutil.copyfile, base, folder / DATABASE)
-                # The copy goes to disk while the change is worked out.
-                self._copy_synced = copier.submit(sync, folder / DATABASE)
-                meanwhile()
-                copied.result()
-            # A draft is thrown away after a crash, so it needs no log, syncing or checkpoint until it is sealed.
-            relaxed = {"fsync_mode": "none", "checkpoint_threshold": "1TB", "temp_directory": str(folder / "spill")}
-            with interruptible(), connect(**relaxed, **settings.engine) as con:
-                file = literal(str(folder / DATABASE))
-                con.execute(f"ATTACH {file} AS mart (RECOVERY_MODE 'no_wal_writes'); USE mart")
-                yield con, folder
-        except (OSError, duckdb.Error) as error:
-            if os.strerror(errno.ENOSPC) not in str(error):
-                raise
-            raise MartError(
-                f"The disk that holds {self.link.parent} is full, so nothing was published. A change needs room for "
-                "a copy of the mart and its new rows. Free some space, and run it again."
-            ) from error
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def _seal(self, con: Connection, folder: Path, target: Path, settings: Settings, compact: bool) -> None:
-        file = folder / DATABASE
-        before = _bytes(con, "total_blocks")
-        con.execute("CHECKPOINT mart")
-        if compact or _is_loose(con, before):
-            file = folder / "compact.duckdb"
-            con.execute(f"""
-                ATTACH {literal(str(file))} AS compact (RECOVERY_MODE 'no_wal_writes');
-                COPY FROM DATABASE mart TO compact; CHECKPOINT compact""")
-        con.close()
-        if file.with_name(file.name + ".wal").exists():
-            raise MartError("The new generation could not be written out. Check the free space on the disk.")
-        if self._copy_synced:
-            self._copy_synced.result()
-        sync(file)
+    def _keep(self, file: Path, generation: int, settings: Settings) -> None:
+        target = self.path(generation)
         target.parent.mkdir(parents=True, exist_ok=True)
         for path in (self.home, self._root, target.parent, file):
             protect(path, settings.group, writable=path != file)
@@ -237,18 +174,6 @@ class Generations:
                 shutil.rmtree(folder)
 
 
-def _is_loose(con: Connection, bytes_before: int) -> bool:
-    """DuckDB never shrinks a file, and every later change would copy what is spare in it."""
-    whole, spare = _bytes(con, "total_blocks"), _bytes(con, "free_blocks")
-    if bytes_before and whole < _SMALL_BYTES:  # most of its growth is a nearly empty block for each table
-        spare = max(spare, whole - bytes_before)
-    return spare > max(whole * _MOST_SPARE_SHARE, _HARMLESS_BYTES)
-
-
-def _bytes(con: Connection, blocks: str) -> int:
-    return int(scalar(con, f"SELECT {blocks} * block_size FROM pragma_database_size() WHERE database_name = 'mart'"))
-
-
 def protect(path: Path, group: str | None, writable: bool = True) -> None:
     """Make a file or folder its owner's alone, or readable by one group too."""
     owner, members = (0o700, 0o050) if path.is_dir() else (0o600 if writable else 0o400, 0o040)
@@ -258,11 +183,3 @@ def protect(path: Path, group: str | None, writable: bool = True) -> None:
         except LookupError as error:
             raise MartError(f"mart.toml: settings.group names '{group}', which is not a group here.") from error
     path.chmod(owner | members if group else owner)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

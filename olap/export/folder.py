@@ -12,8 +12,9 @@ import duckdb
 from olap.export.manifest import ExportedTable, Manifest, Part, identity_of
 from olap.export.tables import Piece, sources
 from warehouse.database import is_utf8, scalar
+from warehouse.drafts import sync
 from warehouse.errors import MartError
-from warehouse.generations import protect, sync
+from warehouse.generations import protect
 from warehouse.snapshot import Snapshot
 from warehouse.sql import literal
 
