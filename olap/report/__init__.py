@@ -28,7 +28,8 @@ def answer(snapshot: Snapshot, request: Request, for_chart: bool = False) -> Tab
 def explain(snapshot: Snapshot, request: Request) -> str:
     """The tables chosen, why, and the SQL."""
     if request.drill_through:
-        return f"From the fact rows, as a drill-through lists them.\n\n{drill_through(snapshot, request)[0]}"
+        sql = snapshot.as_run(drill_through(snapshot, request)[0])
+        return f"From the fact rows, as a drill-through lists them.\n\n{sql}"
     report = Report(snapshot, request)
     text = engine.explain(snapshot, report.figures.query)
     further = [output.name for output in report.outputs if output.function in (*OVER_TIME, "share", "parent_share")]
