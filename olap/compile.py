@@ -9,7 +9,7 @@ from functools import partial
 
 from olap.dates import is_own_date
 from olap.estimates import counts_values, highest_if_dense
-from olap.filters import filter_sql, filtered_rows, level_sql, where_sql  # noqa: F401
+from olap.filters import filtered_rows, level_sql, where_sql
 from olap.formulas import value_sql
 from olap.inventory import inventory
 from olap.plan import Plan, Scan

@@ -6,7 +6,6 @@ from datetime import date
 from decimal import Decimal
 from typing import Any
 
-from olap.dates import check_time_filter  # noqa: F401
 from olap.members import Member, among, key_text, members, plain_names
 from olap.query import And, Between, Filter, In, Not, Or, matcher
 from olap.request import Condition

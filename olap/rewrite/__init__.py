@@ -1,13 +1,15 @@
 """Answering ordinary SQL from cuboids."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import duckdb
 
+from olap.compile import compile_plan
+from olap.plan import Plan
 from olap.rewrite.functions import AGGREGATES
 from olap.rewrite.statement import calls_measure, split_statement
 from olap.statements import Statement, remembered
@@ -27,6 +29,8 @@ class Rewritten(Statement):
     original: str | None = None
     """The same query as the user wrote it, if `sql` differs and DuckDB could run it."""
     measures: Container[str] = ()
+    gaps: Mapping[str, Plan] = field(default_factory=dict)
+    """Marks in a text that is kept, each for the SQL of a plan that holds part of the answer."""
 
     def run(self, execute: Callable[[str], T]) -> T:
         """Call `execute` with the SQL. A mistake in the query is reported in terms of the user's own text."""
@@ -43,7 +47,10 @@ class Rewritten(Statement):
 
 def rewrite(snapshot: Snapshot, text: str, dialect: str | None = None, use_cuboids: bool = True) -> Rewritten:
     """The DuckDB SQL that answers one read-only statement. Only names and cuboids are read through `snapshot`."""
-    return remembered(snapshot, (text, dialect, use_cuboids), lambda: _rewrite(snapshot, text, dialect, use_cuboids))
+    kept = remembered(snapshot, (text, dialect, use_cuboids), lambda: _rewrite(snapshot, text, dialect, use_cuboids))
+    for mark, plan in kept.gaps.items():
+        kept = replace(kept, sql=kept.sql.replace(mark, compile_plan(snapshot, plan)), reusable=False)
+    return kept
 
 
 def _rewrite(snapshot: Snapshot, text: str, dialect: str | None, use_cuboids: bool) -> Rewritten:
@@ -79,6 +86,7 @@ def _rewrite(snapshot: Snapshot, text: str, dialect: str | None, use_cuboids: bo
         explanation="\n".join(routing.reasons),
         original=None if routing.has_measure or sql == query else prefix + query,
         measures=measures,
+        gaps=routing.gaps,
     )
 
 

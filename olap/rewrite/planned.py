@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from olap.compile import GROUPING, compile_plan
 from olap.estimates import outgrows_memory
-from olap.plan import base_measures, plan
+from olap.plan import Plan, base_measures, plan
 from olap.query import And, In, Or, Query
 from olap.rewrite.block import Aggregate, Block, field_of
 from olap.rewrite.groups import grouping_sets, key_field
@@ -29,6 +29,8 @@ class Planned(NamedTuple):
     """Where each measure is read from."""
     rows_read: int | None
     reusable: bool
+    gaps: dict[str, Plan]
+    """As in `Rewritten`."""
 
 
 def needs_planner(block: Block) -> bool:
@@ -74,8 +76,11 @@ def route_to_planner(snapshot: Snapshot, block: Block, text: Splice, use_cuboids
     chosen = plan(snapshot, replace(query, filter=And(tuple(filters)), use_cuboids=use_cuboids and is_possible))
     names = {name: ident(f"{name} #") for name in measures}
     columns = ", ".join([*map(ident, keys), GROUPING, *names.values()])
-    rows, why = f"SELECT * FROM ({compile_plan(snapshot, chosen)}) AS planned({columns})", str(chosen).splitlines()
-    require_unshadowed(block, rows)
+    # Counts from bitmaps are written into the SQL, so that is left for each time it is asked. No query holds a NUL.
+    gaps = {f"\0{source.place}\0": chosen} if chosen.reads_bitmaps and chosen.rows_read is not None else {}
+    compiled = next(iter(gaps)) if gaps else compile_plan(snapshot, chosen)
+    require_unshadowed(block, compiled)
+    rows, why = f"SELECT * FROM ({compiled}) AS planned({columns})", str(chosen).splitlines()
     values = [(aggregate, names[name]) for aggregate, name in planned]
     where = select.args.get("where")
     if others:
@@ -98,8 +103,8 @@ def route_to_planner(snapshot: Snapshot, block: Block, text: Splice, use_cuboids
         text.replace(span(where.this), "TRUE")
     if group := select.args.get("group"):
         text.replace(span(group), f"GROUP BY {idents(keys, ident(source.alias))}, {GROUPING}" if keys else "")
-    reusable = not chosen.reads_bitmaps and not reads_clock(text.text)
-    return Planned(why, None if others else chosen.rows_read, reusable)
+    reusable = (bool(gaps) or not chosen.reads_bitmaps) and not reads_clock(text.text)
+    return Planned(why, None if others else chosen.rows_read, reusable, gaps)
 
 
 def _as_measure(block: Block, aggregate: Aggregate) -> Measure | None:

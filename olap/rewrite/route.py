@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from olap.plan import Plan
 from olap.rewrite.block import Block, field_of, read_block
 from olap.rewrite.names import keep_names
 from olap.rewrite.parse import NoRoute, Splice, call_name, parse, span
@@ -22,7 +23,8 @@ class Routing:
     has_measure: bool = False
     reusable: bool = True
     rows_read: int | None = None
-    """As in a `Statement`."""
+    gaps: dict[str, Plan] = field(default_factory=dict)
+    """These three are as in `Rewritten`."""
 
 
 def route(snapshot: Snapshot, query: str, use_cuboids: bool) -> Routing:
@@ -80,6 +82,7 @@ def _route_select(
             planned = route_to_planner(snapshot, block, draft, use_cuboids)
             routing.text, routing.rows_read = draft, planned.rows_read
             routing.reasons += planned.reasons
+            routing.gaps |= planned.gaps
             routing.reusable &= planned.reusable
             return
         except NoRoute:
