@@ -161,7 +161,8 @@ def _refusal(matches: Iterable[Match], claimed: bool) -> DataError:
         f"{table.name} fits no source of the model. The nearest, {source.name}, needs these missing columns: "
         f"{', '.join(_missing(nearest))}."
         + (f" The file also has: {', '.join(unused[:30])}." if unused else "")
-        + f" Add the columns, or list their other names under sources.{source.name}.headers in mart.toml."
+        + f" Add the columns, list their other names under sources.{source.name}.headers in mart.toml, or leave them"
+        + " out of its `columns`."
     )
     # A file with most of a source's columns is a damaged delivery, which a folder load must not pass over.
     return DataError(message) if claimed or len(nearest.places) > len(_missing(nearest)) else NoSource(message)
