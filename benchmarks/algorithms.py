@@ -65,7 +65,7 @@ class Trial:
 
     def supervised(self, model: object, target: str) -> None:
         cut = len(self.frame) * 7 // 10
-        model.fit(self.features[:cut], self.frame[target][:cut]).predict(self.features[cut:])
+        model.fit(self.features[:cut], self.frame[target][:cut].to_numpy()).predict(self.features[cut:])
 
     def _peer_seconds(self, peer: object, target: str | None) -> float:
         encoder = OneHotEncoder(max_categories=100 if target else 30, handle_unknown="ignore", sparse_output=False)

@@ -21,7 +21,6 @@ BASELINES = {
     "Fit boosting": _OPEN + _FIT,
 }
 COMMANDS = [
-    ("sample feeds --clients 100000 --contacts 1000000", "Group the facts"),
     ("status", "Open the file"),
     ("describe", "Open the file"),
     ("describe day", "Open the file"),
@@ -38,7 +37,7 @@ COMMANDS = [
     ("mine rules --depth 3", "Fit boosting"),
     ("mine train", "Fit boosting"),
     ("mine score --top 1000", "Fit boosting"),
-    ("mine backtest", "Fit boosting"),
+    ("mine backtest --from 2026-06", "Fit boosting"),
 ]
 
 
@@ -56,7 +55,8 @@ def main() -> None:
             name: time_process([sys.executable, "-c", script, folder / "mart.duckdb"], cwd=folder).seconds
             for name, script in BASELINES.items()
         }
-        for command, baseline in COMMANDS:
+        sample = f"sample feeds --clients {clients} --contacts {contacts}"
+        for command, baseline in [(sample, "Rewrite the tables"), *COMMANDS]:
             used = time_process([*MART, *command.split()], cwd=folder)
             cell = compared(f"`mart {command}`", used.seconds, baseline, plain[baseline])
             rows.append([f"`{command}`", cell, f"{baseline}, {duration(plain[baseline])}", f"{used.peak_mb:,.0f} MB"])
@@ -64,7 +64,8 @@ def main() -> None:
     print(
         f"Whole processes on {clients:,} clients and {contacts:,} contacts. The baselines are scripts that open the "
         "mart's file, copy it, write its tables to a new file, count each column's distinct values, or fit "
-        "scikit-learn's boosting to 200,000 rows. `forget` rewrites each of the three generations.\n"
+        "scikit-learn's boosting to 200,000 rows. `forget` rewrites every kept generation. `backtest` retrains for "
+        "each month that it replays, so its time grows with the months.\n"
     )
     print(markdown_table(["`mart …`", "Time (ratio)", "Baseline", "Peak memory"], rows))
 

@@ -64,8 +64,8 @@ def questions(seed: int) -> list[Question]:
 
 
 def best(call: Callable[[], object]) -> float:
-    """Of up to five runs, or of one if it is slow."""
-    times = [time_once(call)]
+    """Of five runs, or of as few as two if they are slow."""
+    times = [time_once(call), time_once(call)]
     while len(times) < 5 and sum(times) < PATIENCE_SECONDS:
         times.append(time_once(call))
     return min(times)
