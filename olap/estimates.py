@@ -15,7 +15,7 @@ from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, idents
 
 _MOST_KEYS = 10_000
-_FEW_ROWS = 400
+_FEW_ROWS = 1_500
 _BITS_PER_ROW = 128  # beyond this, clearing and merging the groups' bits takes as long as hashing would
 _MOST_BYTES = 64 * 2**20
 _SORTED_BYTES = 48  # for each value: 8, three times over while its list grows, in half of the memory
