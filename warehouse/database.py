@@ -41,6 +41,16 @@ def interruptible() -> Iterator[None]:
         raise
 
 
+@contextmanager
+def joining_as_written(con: Connection) -> Iterator[None]:
+    """Within the block, the right side of each join is held in memory, and the left streams past it."""
+    con.execute("SET disabled_optimizers = 'build_side_probe_side'")
+    try:
+        yield
+    finally:
+        con.execute("RESET disabled_optimizers")
+
+
 def sibling(con: Connection) -> Connection:
     """A connection to the same database, for another thread."""
     cursor = con.cursor()

@@ -83,6 +83,7 @@ def working_copy(
         # A draft is thrown away after a crash, so it needs no log, syncing or checkpoint until it is sealed.
         relaxed = {"fsync_mode": "none", "checkpoint_threshold": "1TB", "temp_directory": str(folder / "spill")}
         with interruptible(), connect(**relaxed, **settings.engine) as con:
+            con.execute("SET block_allocator_memory = '5%'")  # blocks that are reused need not be mapped again
             con.execute(f"ATTACH {literal(str(folder / DATABASE))} AS mart (RECOVERY_MODE 'no_wal_writes'); USE mart")
             yield Copy(con, folder, synced.result if synced else lambda: None)
     except (OSError, duckdb.Error) as error:

@@ -6,12 +6,13 @@ files were loaded plays no part.
 
 from etl.history.observations import has_bit, words_sql
 from etl.ledger import files_sql
+from warehouse.database import Connection, scalar
 from warehouse.model import Dimension
 
 
-def moments_sql(dimension: Dimension, observations: str) -> str:
+def moments_sql(con: Connection, dimension: Dimension, observations: str) -> str:
     """Each time `_at` from which a member had observation `_id`, of these, and was `_closed` or not."""
-    return f"""(
+    flipped = f"""
         WITH files AS {files_sql(dimension.name)},
         own AS (SELECT _id, _no, _stamp FROM {observations}),
         -- An observation flips when it is in a file and not in the one before, or the reverse.
@@ -20,7 +21,13 @@ def moments_sql(dimension: Dimension, observations: str) -> str:
             FROM {dimension.sightings} AS stored JOIN {words_sql("own")} AS wanted USING (word)
             JOIN files USING (file_id)
             WHERE stored.bits & wanted.bits <> 0 GROUP BY seq, word
-        ),
+        )"""
+    if _stamps_decide(con, dimension, observations):
+        return f"""({flipped}
+            SELECT _no, _stamp AS _at, _id, false AS _closed
+            FROM own JOIN (SELECT word, bit_or(flipped) AS seen FROM flipped_words GROUP BY word) ON word = _id // 64
+            WHERE {has_bit("seen")})"""
+    return f"""({flipped},
         flips AS (
             SELECT own.*, seq, row_number() OVER (PARTITION BY _id ORDER BY seq) % 2 = 1 AS arrives
             FROM own JOIN flipped_words ON word = _id // 64 WHERE {has_bit("flipped")}
@@ -56,3 +63,10 @@ def moments_sql(dimension: Dimension, observations: str) -> str:
         QUALIFY lead(_at) OVER in_time IS DISTINCT FROM _at
             OR (NOT _closed AND _at = first_value(_at) OVER in_time AND lead(_closed) OVER in_time)
     )"""
+
+
+def _stamps_decide(con: Connection, dimension: Dimension, observations: str) -> bool:
+    """Whether no file closes members and each observation has a stamp of its own, so that file order is moot."""
+    closing = f"FROM {files_sql(dimension.name)} WHERE is_snapshot"
+    doubtful = f"SELECT 1 FROM {observations} GROUP BY _no, _stamp HAVING count(*) > 1 OR _stamp IS NULL"
+    return not scalar(con, f"SELECT EXISTS ({closing}) OR EXISTS ({doubtful})")

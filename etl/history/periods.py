@@ -1,6 +1,5 @@
 """From a member's moments to the periods in which nothing about it changed, under each attribute's scd type."""
 
-from etl.history.moments import moments_sql
 from warehouse import star
 from warehouse.model import Column, Dimension, Reference
 from warehouse.schema import observed_columns
@@ -31,11 +30,10 @@ def latest_name(column: Column) -> str:
     return ident(f"latest {column.name}")
 
 
-def periods_sql(dimension: Dimension, members: str, observations: str, lacking: set[str]) -> str:
+def periods_sql(dimension: Dimension, members: str, observations: str, moments: str, lacking: set[str]) -> str:
     """A row for each period of the `members`, with `version`, `_opens` on a version's first period, and the periods'
     ends. Type 4 attributes are also given under their `latest_name`. `lacking` are columns that some file left out."""
-    rows = moments_sql(dimension, observations)
-    rows = f"(FROM {rows} JOIN {observations} USING (_id, _no) JOIN {members} USING (_no))"
+    rows = f"(FROM {moments} JOIN {observations} USING (_id, _no) JOIN {members} USING (_no))"
     rows = _carry_forward(rows, lacking)
     rows = _overwrite(rows, [dimension.attributes[column.name] for column in observed_columns(dimension)])
     for include in dimension.includes:

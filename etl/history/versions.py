@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from etl.history.moments import moments_sql
 from etl.history.observations import Observer
 from etl.history.periods import latest_name, periods_sql, single_periods_sql, timeline_sql
 from etl.ledger import files_sql
@@ -36,12 +37,13 @@ def derive_versions(model: Model, observer: Observer) -> Revision:
     # A version keeps its key, so that only facts whose version has really changed are touched.
     new_key = f"{_last_key(con, dimension)} + dense_rank() OVER (ORDER BY old.{key} IS NOT NULL, _no, new.version)"
     read_by_facts = idents([no, key, "applies_from", *_read_by_facts(model, dimension)])
+    periods = periods_sql(dimension, "revised", "observed", moments_sql(con, dimension, "observed"), lacking)
     con.execute(f"""
         CREATE OR REPLACE TEMP TABLE old_periods AS
         SELECT {read_by_facts} FROM {timeline_sql(dimension, "old_versions")};
         CREATE OR REPLACE TEMP TABLE new_periods AS
         SELECT new.*, coalesce(old.{key}, {new_key}) AS _key
-        FROM {periods_sql(dimension, "revised", "observed", lacking)} AS new
+        FROM {periods} AS new
         LEFT JOIN old_versions AS old ON old.{no} = _no AND old.version = new.version""")
     for table in {dimension.table, dimension.timeline}:
         con.execute(f"DELETE FROM {table} WHERE {no} IN (SELECT _no FROM observed)")

@@ -8,7 +8,7 @@ import duckdb
 from etl.matching import Match
 from etl.readers.table import Lines
 from etl.staging.rules import Reading
-from warehouse.database import Connection, scalar
+from warehouse.database import Connection, joining_as_written, scalar
 from warehouse.model import Dimension
 from warehouse.sql import literal
 
@@ -35,10 +35,11 @@ def recognise(
         # In a list, which takes no room where it is NULL.
         text = f"[struct_pack({', '.join(_cells(match))})]"
         rows, hashed = match.table.sql, raw_hash_sql(match, readings)
-    con.execute(f"""
-        CREATE OR REPLACE TABLE {seen} AS
-        SELECT _id, _no, CASE WHEN _id IS NULL THEN {text} END AS text
-        FROM {rows} LEFT JOIN {dimension.observations} ON _raw_hash = {hashed}""")
+    with joining_as_written(con):  # DuckDB takes a file for a few rows, and would hold all its text in memory
+        con.execute(f"""
+            CREATE OR REPLACE TABLE {seen} AS
+            SELECT _id, _no, CASE WHEN _id IS NULL THEN {text} END AS text
+            FROM {rows} LEFT JOIN {dimension.observations} ON _raw_hash = {hashed}""")
     unseen = f"FROM {seen} WHERE _id IS NULL"
     if not lines:
         return f"(SELECT unnest(text[1]) {unseen})"

@@ -1,5 +1,6 @@
 """`mart load`."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -37,6 +38,7 @@ def load(ctx: click.Context, paths: tuple[Path, ...], **options: Any) -> Table:
 
     With no path, pulls the model's database sources; with their names, only those.
     """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads would spin, and take a core from the copy
     mart = open_mart(ctx)
     if not paths and not ((mart.folder / MODEL_FILE).exists() and mart.store.model().databases):
         raise click.UsageError(f"Name the files or folders to load: {MODEL_FILE} has no database source to pull.")

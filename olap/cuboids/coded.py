@@ -1,8 +1,9 @@
 """Fact rows copied with small codes in place of text, so that the many passes over them are quick."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from olap import bitmaps
 from olap.cuboids import cells
@@ -17,7 +18,7 @@ TABLE = "_coded.rows"
 """In a database of its own and not temporary, so that several connections can read it at once."""
 MONTH = "_month"
 _CALENDAR = "_coded.calendar"
-_WORKERS = 3
+_WORKERS = 2
 
 Job = Callable[[Connection], None]
 
@@ -53,11 +54,12 @@ class Coded:
         """The codes are grouped as the digits of one number, which is a third quicker than grouping by each."""
         period = self._periods.get(self._calendar(levels))
         others = [level for level in levels if not self._calendar([level])]
-        apart, packed, unpacked, span = [], ["0"], {}, 1
+        apart, packed, unpacked, span = [], [], {}, 1
         for name in [*others, period] if period else others:
             radix = self._radixes.get(name)
             if radix and span * radix < 2**62:
-                packed += [f"CAST({ident(name)} AS BIGINT) * {span}"] if radix > 1 else []
+                digit = ident(name) if span * radix < 2**31 else f"CAST({ident(name)} AS BIGINT)"
+                packed += [f"{digit} * {span}" if span > 1 else digit] if radix > 1 else []
                 unpacked[name] = f"_cell // {span} % {radix}" if radix > 1 else "0"
                 span *= radix
             else:
@@ -67,7 +69,7 @@ class Coded:
             name: (state if state == ROWS else State(state.function, self._values[state.of, state.where])).over_rows()
             for name, state in self.stock.states.items()
         }
-        rows = f"(SELECT *, {' + '.join(packed)} AS _cell FROM {TABLE})"
+        rows = f"(SELECT *, {' + '.join(packed) or 0} AS _cell FROM {TABLE})"
         rows = f"({cells.grouped(self.stock, ['_cell', *apart], states, rows)}) AS cell"
         if period:
             dates = f"SELECT DISTINCT {period} AS _period, {idents(self._calendar(levels))} FROM {_CALENDAR}"
@@ -84,7 +86,7 @@ class Coded:
             elif not self.is_constant(level):
                 # Unlike CAST, TRY_CAST is worked out once for each entry of a column's dictionary.
                 code = f"enum_code(TRY_CAST(CAST({ident(level)} AS VARCHAR) AS {_enum(level)}))"
-                columns.append(f"coalesce({code}, {len(self.keys[level])}) AS {ident(level)}")
+                columns.append(f"coalesce(CAST({code} AS INTEGER), {len(self.keys[level])}) AS {ident(level)}")
         for (of, where), name in self._values.items():
             value = "TRUE" if of == "*" else f"({of})"
             columns.append(f"CASE WHEN {where} THEN {value} END AS {name}" if where else f"{value} AS {name}")
@@ -114,14 +116,12 @@ def coded(con: Connection, fact: Fact, stock: Inventory, cuboids: Sequence[Cuboi
 
 
 def run_together(con: Connection, jobs: Iterable[Job]) -> None:
-    """Each job gets a connection of its own. Most have stretches that would leave all but one core idle."""
-
-    def run(job: Job, cursor: Connection) -> None:
-        with cursor:
-            job(cursor)
-
-    with ThreadPoolExecutor(_WORKERS) as pool:
-        list(pool.map(run, jobs, iter(lambda: sibling(con), None)))
+    """On a few connections at once, since most jobs have stretches that would leave all but one core idle."""
+    own = threading.local()
+    with ExitStack() as stack:
+        cursors = [stack.enter_context(sibling(con)) for _ in range(_WORKERS)]
+        with ThreadPoolExecutor(_WORKERS, initializer=lambda: setattr(own, "cursor", cursors.pop())) as pool:
+            list(pool.map(lambda job: job(own.cursor), jobs))
 
 
 def _make_calendar(con: Connection, periods: dict[tuple[str, ...], str]) -> dict[str, int]:

@@ -69,8 +69,9 @@ def _subtract(con: Connection, rows: Coded, cuboid: Cuboid) -> None:
     negated = ", ".join(f"-{name} AS {name}" for name in map(ident, stock.states))
     same = " AND ".join(f"cell.{name} IS NOT DISTINCT FROM _lost.{name}" for name in levels) or "TRUE"
     con.execute(f"""
-        CREATE TEMP TABLE _lost AS SELECT * REPLACE ({negated}) FROM ({rows.cells(cuboid.levels)});
-        CREATE TEMP TABLE _held AS SELECT cell.rowid AS _place, * FROM {cuboid.table} cell SEMI JOIN _lost ON {same}""")
+        CREATE OR REPLACE TEMP TABLE _lost AS SELECT * REPLACE ({negated}) FROM ({rows.cells(cuboid.levels)});
+        CREATE OR REPLACE TEMP TABLE _held AS
+        SELECT cell.rowid AS _place, * FROM {cuboid.table} cell SEMI JOIN _lost ON {same}""")
     cuboid.rows -= scalar(con, f"DELETE FROM {cuboid.table} WHERE rowid IN (SELECT _place FROM _held)")
     merged = cells.from_cells(stock, cuboid.levels, "(FROM _held UNION ALL BY NAME FROM _lost)")
     totals = []
