@@ -73,6 +73,7 @@ def load(
         change.draft.discard = not job.report.changed
         change.draft.summary = ", ".join(dict.fromkeys(f.path.name for f in job.report.files if f.status == "loaded"))
         if job.report.changed:
+            change.draft.start_syncing()
             progress("Refreshing cuboids")
             refresh(change.con, model, job.changes)
             progress("Publishing")

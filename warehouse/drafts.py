@@ -5,8 +5,9 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -14,6 +15,9 @@ from warehouse.database import Connection, connect, interruptible, is_utf8, scal
 from warehouse.errors import MartError
 from warehouse.model import Settings
 from warehouse.sql import literal
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 DATABASE = "mart.duckdb"
 _MOST_SPARE_SHARE, _HARMLESS_BYTES, _SMALL_BYTES = 0.1, 4_000_000, 40_000_000
@@ -23,11 +27,16 @@ _MOST_SPARE_SHARE, _HARMLESS_BYTES, _SMALL_BYTES = 0.1, 4_000_000, 40_000_000
 class Copy:
     con: Connection
     folder: Path
-    wait_for_disk: Callable[[], None]
+    disk: "ThreadPoolExecutor"
+    syncs: "list[Future[None]]" = field(default_factory=list)
 
     @property
     def scratch(self) -> Path:
         return self.folder / "scratch"
+
+    def start_syncing(self) -> None:
+        """Have what is written so far go to disk in the background, which leaves less for `seal` to wait for."""
+        self.syncs.append(self.disk.submit(sync, self.folder / DATABASE))
 
     def seal(self, compact: bool) -> Path:
         """Close the connection, and return the finished file. `compact` leaves nothing deleted in its free blocks."""
@@ -41,7 +50,8 @@ class Copy:
         self.con.close()
         if file.with_name(file.name + ".wal").exists():
             raise MartError("The new generation could not be written out. Check the free space on the disk.")
-        self.wait_for_disk()
+        for started in self.syncs:
+            started.result()
         sync(file)
         return file
 
@@ -73,19 +83,19 @@ def working_copy(
     try:
         folder.mkdir(mode=0o700)
         (folder / "scratch").mkdir()
-        synced = None
-        if base:
-            copier = ThreadPoolExecutor(1)
-            copied = copier.submit(shutil.copyfile, base, folder / DATABASE)
-            synced = copier.submit(sync, folder / DATABASE)  # while the change is worked out
-            meanwhile()
-            copied.result()
+        disk = ThreadPoolExecutor(1)
+        copied = disk.submit(shutil.copyfile, base, folder / DATABASE) if base else None
         # A draft is thrown away after a crash, so it needs no log, syncing or checkpoint until it is sealed.
         relaxed = {"fsync_mode": "none", "checkpoint_threshold": "1TB", "temp_directory": str(folder / "spill")}
         with interruptible(), connect(**relaxed, **settings.engine) as con:
             con.execute("SET block_allocator_memory = '5%'")  # blocks that are reused need not be mapped again
+            copy = Copy(con, folder, disk)
+            if copied:
+                copy.start_syncing()
+                meanwhile()
+                copied.result()
             con.execute(f"ATTACH {literal(str(folder / DATABASE))} AS mart (RECOVERY_MODE 'no_wal_writes'); USE mart")
-            yield Copy(con, folder, synced.result if synced else lambda: None)
+            yield copy
     except (OSError, duckdb.Error) as error:
         if os.strerror(errno.ENOSPC) not in str(error):
             raise

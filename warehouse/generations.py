@@ -33,6 +33,7 @@ class Draft:
     generation: int
     scratch: Path
     is_new: bool
+    start_syncing: Callable[[], None]
     summary: str = ""
     discard: bool = False
     """Set when it turns out that there is nothing to publish."""
@@ -116,7 +117,7 @@ class Generations:
             con = copy.con
             if base is None:
                 catalogue.create(con)
-            draft = Draft(con, generation, copy.scratch, is_new=base is None)
+            draft = Draft(con, generation, copy.scratch, base is None, copy.start_syncing)
             yield draft
             if draft.discard:
                 return

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,17 +29,17 @@ class Sizes:
     def __init__(self, con: Connection, fact: Fact, levels: Sequence[str], rows: int) -> None:
         self.rows = rows
         sample = f"(FROM {fact.table} WHERE hash(rowid) % {math.ceil(rows / _SAMPLE_ROWS)} = 0)"
-        hashes = ", ".join(f"hash({ident(name)}) AS {ident(name)}" for name in levels)
+        hashes = ", ".join(f"CAST(hash({ident(name)}) >> 32 AS UINTEGER) AS {ident(name)}" for name in levels)
         found = con.execute(f"SELECT {hashes} FROM ({star.flat_rows(fact, levels, table=sample)})").fetchnumpy()
         # Each level gets a multiplier of its own, so that a sum of hashes tells (yes, no) from (no, yes).
-        salts = np.random.default_rng(0).integers(2**62, size=len(levels), dtype=np.uint64) * 2 + 1
+        salts = np.random.default_rng(0).integers(2**31, size=len(levels), dtype=np.uint32) * 2 + 1
         self._hashes = [np.asarray(found[name]) * salt for name, salt in zip(levels, salts, strict=True)]
         self.members = [self._scale_up(hashes) for hashes in self._hashes]
         self._pairs: dict[tuple[int, int], float] = {}
 
     def sampled(self, mask: int) -> float:
         """The better estimate, which takes about a millisecond."""
-        return self._scale_up(np.sum([self._hashes[bit] for bit in bits(mask)], axis=0)) if mask else 1
+        return self._scale_up(reduce(np.add, (self._hashes[bit] for bit in bits(mask)))) if mask else 1
 
     def guessed(self, mask: int) -> float:
         """Each level multiplies the cells by the members that it has within the level that predicts it best."""
@@ -58,10 +59,12 @@ class Sizes:
             self._pairs[bit, other] = max(1, pairs / self.members[other])
         return self._pairs[bit, other]
 
-    def _scale_up(self, hashes: NDArray[np.uint64]) -> float:
+    def _scale_up(self, hashes: NDArray[np.uint32]) -> float:
         """Chao's estimate for a sample without replacement: the cells seen once and twice tell how many were missed."""
-        counts = np.unique(hashes, return_counts=True)[1]
-        once, twice, share = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2), len(hashes) / self.rows
+        ordered = np.sort(hashes)
+        past_kth_of_cell = np.array([len(ordered), *(np.count_nonzero(ordered[k:] == ordered[:-k]) for k in (1, 2, 3))])
+        seen, seen_twice, seen_thrice = -np.diff(past_kth_of_cell)
+        once, twice, share = seen - seen_twice, seen_twice - seen_thrice, len(hashes) / self.rows
         missed = once**2 / (2 * twice + once * share / (1 - share)) if once and share < 1 else 0
         # That is a lower bound: skewed data has a long tail of rare cells.
-        return float(min(len(counts) + missed * (1 + _TAIL * (1 - share)), self.rows))
+        return float(min(seen + missed * (1 + _TAIL * (1 - share)), self.rows))
