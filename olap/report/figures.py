@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from functools import cache, partial
 from typing import Any
 
 from olap.engine import Cells, run
@@ -31,12 +32,13 @@ class Figures:
         """Under the request's own filter. The sets that were foreseen are read together."""
         if grouping not in self._cells:
             query = self.query if grouping in self.query.sets else self.layout.query(self.query.measures, (grouping,))
-            self._cells |= run(self.layout.snapshot, query)
+            self._cells |= run(self.layout.snapshot, query, to_be_sorted=True)
         return self._cells[grouping]
 
     def values(self, measure: Measure, grouping: Grouping, rows: Iterable[Keys]) -> list[Any]:
         cells, place = self.cells(grouping), self.query.measures.index(measure.name)
-        return [found[place] if found else self.empty(measure) for found in map(cells.get, rows)]
+        empty = cache(partial(self.empty, measure))
+        return [found[place] if found else empty() for found in map(cells.get, rows)]
 
     def under(self, filter: Filter, measure: Measure, grouping: Grouping) -> Cells:
         """A measure's values under another filter."""

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from itertools import count
 from typing import Any, NamedTuple
@@ -44,7 +44,7 @@ class LevelOrder(NamedTuple):
 
 class Threshold(NamedTuple):
     column: str
-    test: Callable[[Any, Any], bool]
+    sign: str
     bound: float
 
 
@@ -59,7 +59,7 @@ def parse_threshold(text: str) -> Threshold:
             f"Cannot read the threshold '{text}'. Write a column, a comparison and a plain number, "
             "as in 'COLUMN>=100' or 'COLUMN<10%', with the quotes in a shell."
         )
-    return Threshold(found[1].strip(), _TESTS[found[2]], float(Decimal(found[3]) / (100 if found[4] else 1)))
+    return Threshold(found[1].strip(), found[2], float(Decimal(found[3]) / (100 if found[4] else 1)))
 
 
 def passing(
@@ -69,12 +69,12 @@ def passing(
     layout = figures.layout
     details = [keys for keys in rows if not layout.is_subtotal(keys)]
     # Ranks go last, so that they are tested as they will be shown.
-    for name, test, bound in sorted(thresholds, key=lambda each: columns[each.column].output.function == "rank"):
+    for name, sign, bound in sorted(thresholds, key=lambda each: columns[each.column].output.function == "rank"):
         figures.contenders = set(details)
         values = columns[name].values(figures, details)
         require_numbers(columns[name].output.measure, values)
         pairs = zip(details, values, strict=True)
-        details = [keys for keys, value in pairs if value is not None and test(float(value), bound)]
+        details = [keys for keys, value in pairs if value is not None and _TESTS[sign](float(value), bound)]
     if layout.request.rollup:
         figures.notes.append("Subtotals include the rows that the threshold hides.")
     wanted = {keys[:depth] for keys in details for depth in layout.depths}

@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from olap.engine import run_in_order
+from olap.engine import Shortlist, is_long, run_in_order, run_shortlist
 from olap.formulas import is_count
 from olap.query import Keys
 from olap.report import selection
@@ -28,6 +28,7 @@ MOST_PIVOT_COLUMNS = 5_000
 MOST_PIVOT_CELLS = 2_000_000
 _TOTAL = "(total)"
 _FEW_MEMBERS = ("category", "flag", "boolean")
+_NUMERIC = ("count", "distinct", "sum", "variance", "stddev")  # an average or an extreme may be of dates
 
 
 class Report:
@@ -55,8 +56,8 @@ class Report:
 
     def table(self, for_chart: bool = False) -> Table:
         layout, figures = self.layout, self.figures
-        if not for_chart and self._is_plain():
-            return self._plain_table()
+        if not for_chart and self._is_plain() and (rows := self._plain_rows()) is not None:
+            return self._plain_table(rows)
         members = self._pivoted_members()
         own = headings(layout, layout.rows)
         columns = self._value_columns(members)
@@ -81,17 +82,42 @@ class Report:
         return Table(tuple(column for column, _ in filled), cells, tuple(dict.fromkeys(figures.notes)))
 
     def _is_plain(self) -> bool:
-        """Whether the report is just the query's rows, which DuckDB sorts many times faster than Python can."""
+        """Whether the report has just rows of the query, which DuckDB sorts many times faster than Python can."""
         layout, request = self.layout, self.layout.request
-        shaped = request.pivot or request.rollup or request.having or request.sort or request.top or layout.is_child
+        shaped = request.pivot or request.rollup or request.top or layout.is_child
         special = (own.column.order or own.column.label or own.hierarchy.parent for own in layout.rows)
-        if shaped or request.limit is not None or any(special) or any(output.function for output in self.outputs):
+        if shaped or any(special) or any(output.function for output in self.outputs):
             return False
         return layout.depths == (len(layout.rows),)
 
-    def _plain_table(self) -> Table:
+    def _plain_rows(self) -> list[Keys] | None:
+        """None where Python is to choose among them: if they are few, or by more than the values of measures."""
+        snapshot, query, limit = self.layout.snapshot, self.figures.query, self.layout.request.limit
+        if not (self.thresholds or self.sorts or limit is not None):
+            return run_in_order(snapshot, query)
+        tested, sorting = [each.column for each in self.thresholds], [name for name, _ in self.sorts]
+        measures = {
+            name: own.measure for name in (*tested, *sorting) if (own := self._output(name)) and not own.function
+        }
+        are_numbers = all(name in measures and measures[name].function in _NUMERIC for name in tested)
+        if not (are_numbers and measures.keys() >= set(sorting) and is_long(snapshot, query)):
+            return None
+        shortlist = Shortlist(
+            shown=[output.measure.name for output in self.outputs],
+            tests=[(measures[name].name, sign, bound) for name, sign, bound in self.thresholds],
+            orders=[(measures[name].name, bool(down)) for name, down in self.sorts],
+            limit=limit,
+        )
+        rows, count = run_shortlist(snapshot, query, shortlist)
+        self._note_cut(len(rows), count)
+        return rows or None  # Python then finds out why there are none
+
+    def _note_cut(self, kept: int, count: int) -> None:
+        if kept < count:
+            self.figures.notes.append(f"These are the first {kept:,} of {count:,} rows.")
+
+    def _plain_table(self, rows: list[Keys]) -> Table:
         layout, notes = self.layout, self.figures.notes
-        rows = run_in_order(layout.snapshot, self.figures.query)
         if not rows:
             notes.append(self._why_empty())
         columns = [heading.columns([], "")[0][0] for heading in headings(layout, layout.rows)]
@@ -137,13 +163,13 @@ class Report:
 
     def _rows(self, own: list[Heading], columns: dict[str, ValueColumn]) -> list[Keys]:
         layout, figures, request = self.layout, self.figures, self.layout.request
-        found = {
-            keys[:depth]
+        found = {  # not a set, which would shuffle them
+            keys[:depth]: None
             for depth in layout.depths
             for keys in figures.cells(layout.grouping(depth, bool(layout.pivot)))
         }
         if 0 in layout.depths:
-            found.add(())
+            found[()] = None
         if layout.rows and not any(found):
             figures.notes.append(self._why_empty())
         rows = every_row = in_order(own, layout.shown(found))
@@ -159,9 +185,9 @@ class Report:
             orders = orders if by_value in orders else [*orders, by_value]
         if orders:
             rows = selection.arranged(figures, rows, orders)
-        if request.limit is not None and len(rows) > request.limit:
-            figures.notes.append(f"These are the first {request.limit:,} of {len(rows):,} rows.")
-        return rows[: request.limit]
+        kept = rows[: request.limit]
+        self._note_cut(len(kept), len(rows))
+        return kept
 
     def _orders(self, name: str, down: bool | None, own: list[Heading], columns: dict[str, ValueColumn]) -> list[Order]:
         for heading in own:

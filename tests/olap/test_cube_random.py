@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import mart
+from olap import estimates
 from tests.support import run
 
 START = date(2009, 10, 1)
@@ -184,8 +185,25 @@ def check_periods(built, frames, rng):
         assert cells(each, 2) == expected, each.request.to_command()
 
 
+def check_shortlist(built, frames, rng):
+    sorted_by, descends = rng.choice(["subscriptions", "median_duration", "calls"]), rng.random() < 0.5
+    least, limit = rng.choice([1, 2, 500]), rng.choice([0, 5, 10**30])
+    query = built.cube().measures("contacts").by("week", "marital").having(f"contacts>={least}").limit(limit)
+    query = query.sort(f"{sorted_by}:{'desc' if descends else 'asc'}")
+    passing = []
+    for (week, marital), group in frames[False].groupby(["week", "marital"]):
+        value = MEASURES[sorted_by](group)
+        if len(group) >= least:
+            passing.append(
+                (pd.isna(value), 0 if pd.isna(value) else -value if descends else value, week, marital, len(group))
+            )
+    assert query.rows() == [row[2:] for row in sorted(passing)[:limit]], query.request.to_command()
+    assert query.notes == (f"These are the first {limit} of {len(passing)} rows.",) * (limit < len(passing))
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_cuboids_facts_and_pandas_agree(tmp_path, seed):
+def test_cuboids_facts_and_pandas_agree(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(estimates, "_FEW_ROWS", 10**9 if seed == 1 else 1)  # which of Python and DuckDB sorts
     rng = random.Random(seed)
     built = mart.init(tmp_path)
     run("-C", tmp_path, "materialize", *POLICIES[seed % len(POLICIES)])
@@ -197,4 +215,6 @@ def test_cuboids_facts_and_pandas_agree(tmp_path, seed):
         frames = {as_is: flat(tmp_path, as_is) for as_is in (False, True)}
         from_cuboids += sum(check_grouping(built, frames, rng) for _ in range(12))
         check_periods(built, frames, rng)
+        for _ in range(8):
+            check_shortlist(built, frames, rng)
     assert from_cuboids

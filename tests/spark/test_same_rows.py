@@ -123,6 +123,7 @@ def test_measures_of_every_sort(odd):
         "--drill-down year=2010 --change contacts --ytd clients --share contacts",
         "--by month --moving-avg median_duration",
         "--by job --top 2 -m clients",
+        "--by month --by job -m conversion_rate --having contacts>=2 --sort calls:desc --limit 7",
         "--slice month=2010-01 --drill-through --sort duration:desc --sort contact_id",
     ],
 )
