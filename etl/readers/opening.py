@@ -5,7 +5,8 @@ from pathlib import Path
 from etl.readers.arff import read_arff
 from etl.readers.delimited import read_delimited
 from etl.readers.files import format_of, os_errors
-from etl.readers.records import read_json, read_parquet
+from etl.readers.json_rows import read_json
+from etl.readers.parquet import read_parquet
 from etl.readers.table import RawTable, ReadOptions, Source
 from etl.readers.unpacking import Unpacker
 from warehouse.database import Connection
@@ -29,7 +30,7 @@ def open_table(
             case "parquet":
                 return read_parquet(con, source)
             case "json":
-                return read_json(source)
+                return read_json(con, source)
             case "arff":
                 return read_arff(source)
             case "workbook":

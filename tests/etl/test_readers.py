@@ -14,7 +14,7 @@ import duckdb
 import openpyxl
 import pytest
 
-from etl.readers import ReadOptions, delimited, list_files, normal_header, open_table, unpacking
+from etl.readers import ReadOptions, delimited, json_rows, list_files, normal_header, open_table, unpacking
 from warehouse.database import connect, fetch
 from warehouse.errors import DataError
 
@@ -277,6 +277,39 @@ def test_parquet_keeps_its_types(con, opened, tmp_path):
 def test_json_keeps_digits_and_late_keys(read):
     content = '{"a": 12345678901234567890123, "b": null}\n{"a": 1.10, "c": true}\n'
     assert read(content, "a.jsonl") == (("a", "b", "c"), [("12345678901234567890123", "", ""), ("1.10", "", "true")])
+
+
+JSON_KEYS = ['"a"', '"b/~c"', '"0"', '"-"', '""', '"Jos\\u00e9"', '"*"', '"it\'s"', '"A"', '"x.y"']
+JSON_VALUES = """1 -0 -0.0 5.0 5.00 1.10 0.1 -0.25 1e3 1E-7 0.0000001 0.30000000000000004 0.30000000000000001 NaN -Infinity
+    12345678901234567.8901 18446744073709551616 100000000000000000000.0 true null "" "5.0" "é\\n\\"" ":1.10," [1] {"k":1}
+    "\\ud800" "\\u0000" """.split()
+
+
+def test_json_scanned_in_place_is_what_python_reads(con, opened, monkeypatch):
+    def outcome(content):
+        try:
+            table = opened(content, "a.json")
+        except DataError as error:
+            return str(error), False
+        rows = [tuple(cell or "" for cell in row) for row in fetch(con, f"FROM {table.sql}")]
+        lines = zip(table.line_numbers(range(len(rows))), rows, strict=True)
+        cells = [(line, row) for line, row in lines if "".join(row).strip()]
+        fractions = {place for place in table.stored_numbers if any("." in row[place] for row in rows)}
+        return (table.columns, fractions, cells), "read_json" in table.sql
+
+    rng, in_place = random.Random(0), 0
+    for _ in range(150):
+        keys, values = rng.sample(JSON_KEYS, 3), rng.sample(JSON_VALUES, 2)
+        pairs = [[f"{key}: {rng.choice(values)}" for key in rng.sample(keys, rng.randint(1, 3))] for _ in range(3)]
+        rows = ["{" + ", ".join(own) + "}" for own in pairs]
+        content = rng.choice(["\n".join(rows), "\r\n\n".join(rows) + "\n", "[\n" + ",\n".join(rows) + "]"])
+        content = rng.choice([content] * 6 + [content[:-1], content + content, content + " x"])
+        found, was_in_place = outcome(content)
+        with monkeypatch.context() as patch:
+            patch.setattr(json_rows, "_in_place", lambda *_: None)
+            assert found == outcome(content)[0], content
+        in_place += was_in_place
+    assert in_place > 20
 
 
 ARFF = "% Notes\n@RELATION r\n@attribute 'a b' {x, 'y, z'}\n@ATTRIBUTE n\tREAL\n@attribute s string\n@data\n"
