@@ -1,11 +1,12 @@
 """Giving fact rows their surrogate keys, their derived columns and their profile."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from etl.history.periods import timeline_sql
 from warehouse import star
 from warehouse.database import Connection
+from warehouse.hashing import hash_sql
 from warehouse.model import Fact, Field, Reference, names_in
 from warehouse.schema import fact_layout
 from warehouse.sql import ident, idents
@@ -72,7 +73,7 @@ class Keying:
         dimension, alias = reference.dimension, ident(f"{reference.role} period")
         fields = [field for field in self.fact.fields.values() if field.reference is reference and not field.column.sql]
         copied = [field for field in fields if field.home == "fact" or field.name in used]
-        unknown = _hash([field.column.filled("NULL") for field in _profiled(self.fact, reference)])
+        unknown = _hash(self.fact, reference, lambda field: field.column.filled("NULL"))
         return [
             *(f"{field.column.filled(f'{alias}.{ident(field.source)}')} AS {ident(field.name)}" for field in copied),
             f"{alias}.{dimension.member_no} AS {reference.member_no}",
@@ -87,7 +88,7 @@ class Keying:
         same = " AND ".join(f"f.{ident(a)} = {alias}.{ident(b)}" for a, b in zip(ours, theirs, strict=True))
         versions = f"(FROM {dimension.table} AS {alias} SEMI JOIN {self.rows} AS f ON {same})" if self.are_few else None
         # Hashed on the dimension's side, so that a fact row carries one number and not each attribute's text.
-        profiled = _hash([ident(field.source) for field in _profiled(self.fact, reference)])
+        profiled = _hash(self.fact, reference, lambda field: ident(field.source))
         periods = f"(SELECT *, {profiled} AS _hash FROM {timeline_sql(dimension, versions)})"
         return f" LEFT JOIN {periods} AS {alias} ON {same} AND {star.applies_sql(alias, star.moment_sql(self.fact))}"
 
@@ -97,7 +98,7 @@ def with_profile_keys(con: Connection, fact: Fact, keyed: str) -> str:
     profile = fact.kept_in("profile")
     if not profile:
         return keyed
-    hashes = [_hash([ident(field.name) for field in _profiled(fact, reference)]) for reference in fact.references]
+    hashes = [_hash(fact, reference, lambda field: ident(field.name)) for reference in fact.references]
     known = f"(SELECT profile_key, {_profile_hash(fact, hashes)} AS _profile FROM {fact.profile_table})"
     banded = [field.name for field in _profiled(fact, None)]
     joins, values = "", {name: f"new.{ident(name)}" for name in banded}
@@ -122,8 +123,9 @@ def _profiled(fact: Fact, reference: Reference | None) -> list[Field]:
 
 
 def _profile_hash(fact: Fact, dimension_hashes: list[str]) -> str:
-    return _hash([*dimension_hashes, *(ident(field.name) for field in _profiled(fact, None))])
+    derived = [(ident(field.name), field.column.sql_type) for field in _profiled(fact, None)]
+    return hash_sql([*((name, "UBIGINT") for name in dimension_hashes), *derived])
 
 
-def _hash(values: list[str]) -> str:
-    return f"hash({', '.join(values) or 0})"
+def _hash(fact: Fact, reference: Reference, value_of: Callable[[Field], str]) -> str:
+    return hash_sql((value_of(field), field.column.sql_type) for field in _profiled(fact, reference))

@@ -20,6 +20,7 @@ from etl.readers.table import is_scan_failure
 from warehouse import catalogue
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import DataError, ModelError, suggest
+from warehouse.hashing import text_hash_sql
 from warehouse.model import Source
 from warehouse.model.sources import Database
 from warehouse.sql import literal
@@ -110,7 +111,8 @@ class Pull:
     def _digest(self, rows: str, width: int) -> tuple[str, int]:
         """The same for the same rows in any order."""
         cells = ", ".join(f"c{place}" for place in range(width))
-        [(total, count)] = fetch(self._con, f"SELECT sum(hash(CAST([{cells}] AS VARCHAR))), count(*) FROM {rows}")
+        hashed = text_hash_sql(f"CAST([{cells}] AS VARCHAR)")
+        [(total, count)] = fetch(self._con, f"SELECT sum(hash({hashed})), count(*) FROM {rows}")
         return f"{count}:{total}", count
 
     def _highest(self, rows: str, column: str) -> Watermark | None:

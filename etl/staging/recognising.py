@@ -9,6 +9,7 @@ from etl.matching import Match
 from etl.readers.table import Lines
 from etl.staging.rules import Reading
 from warehouse.database import Connection, joining_as_written, scalar
+from warehouse.hashing import hash_sql, text_hash_sql
 from warehouse.model import Dimension
 from warehouse.sql import literal
 
@@ -17,12 +18,12 @@ def raw_hash_sql(match: Match, readings: Sequence[Reading]) -> str:
     """The hash of a row's cells, which equals that of its line where whole lines are compared."""
     salt = _salt(match, readings)
     if not _whole_lines(match):
-        return f"hash({salt}, {', '.join(f'c{reading.place}' for reading in readings)})"
+        return f"hash({salt}, {hash_sql((f'c{r.place}', match.table.types[r.place]) for r in readings)})"
     cells, delimiter = _cells(match), match.table.delimiter
     line = f"concat({f', {literal(delimiter)}, '.join(cells)})"
     too_many = literal(f"%{delimiter}" * len(cells) + "%")
     # Cells that hold a separator or a quote are not what this line would be read as, so they hash differently.
-    return f"hash({salt}, {line}, {line} LIKE {too_many}, contains({line}, '\"'))"
+    return f"hash({salt}, {text_hash_sql(line)}, {line} LIKE {too_many}, contains({line}, '\"'))"
 
 
 def recognise(
@@ -30,7 +31,7 @@ def recognise(
 ) -> str | None:
     """Fill the table `seen` with each row's `_id` and `_no`, and return a FROM item of the rows that have none."""
     if lines := _whole_lines(match):
-        rows, text, hashed = lines.sql, "line", f"hash({_salt(match, readings)}, line, false, false)"
+        rows, text, hashed = lines.sql, "line", f"hash({_salt(match, readings)}, {text_hash_sql('line')}, false, false)"
     else:
         # In a list, which takes no room where it is NULL.
         text = f"[struct_pack({', '.join(_cells(match))})]"

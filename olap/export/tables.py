@@ -8,9 +8,10 @@ import duckdb
 
 from olap.inventory import inventory
 from warehouse.database import Connection, fetch
+from warehouse.hashing import hash_sql
 from warehouse.model import Column, Model, names_in
 from warehouse.snapshot import Snapshot
-from warehouse.sql import ident, idents, literal
+from warehouse.sql import ident, literal
 
 MONTH = "yyyymm"
 _LEDGER = ("loaded_files", "rejected_rows")
@@ -58,7 +59,8 @@ class Source:
         select = f"SELECT {', '.join(values)} FROM {self.table}"
         key, column = (self.cut.key, ident(self.cut.column)) if self.cut else ("0", "0")
         # Hashed twice, as DuckDB mixes the last column in too weakly for a sum.
-        summary = f"min({column}), max({column}), count(*), sum(hash(hash({idents(kept)})))"
+        hashed = f"hash({hash_sql((ident(name), kind) for name, kind in kept.items())})"
+        summary = f"min({column}), max({column}), count(*), sum({hashed})"
         found = fetch(con, f"SELECT {key} AS _part, {summary} FROM {self.table} GROUP BY _part ORDER BY _part")
         for part, low, high, rows, total in found or [(None, None, None, 0, 0)]:
             digest = hashlib.sha256(repr((duckdb.__version__, kept, rows, total)).encode()).hexdigest()[:20]
