@@ -135,10 +135,13 @@ def _contacts(snapshot: Snapshot, setup: Setup) -> str:
 
 def _derived(setup: Setup, time: str) -> dict[str, str]:
     history = setup.history
+    days = f"date_diff('day', CAST(h._last AS DATE), CAST({time} AS DATE))"
+    # The mart has an outcome as it ended up, which nobody knew while it could still change.
+    won = f"CASE WHEN {days} <= {setup.settle_days} THEN NULL ELSE h._won END" if setup.settle_days else "h._won"
     values = {
-        history.days_since: f"date_diff('day', CAST(h._last AS DATE), CAST({time} AS DATE))",
+        history.days_since: days,
         history.count: "CAST(coalesce(h._count, 0) AS BIGINT)",
-        history.outcome: f"CASE h._won WHEN TRUE THEN {literal(history.success)} "
+        history.outcome: f"CASE {won} WHEN TRUE THEN {literal(history.success)} "
         f"WHEN FALSE THEN {literal(history.failure)} END",
     }
     return {name: sql for name, sql in values.items() if name}

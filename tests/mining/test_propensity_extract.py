@@ -96,6 +96,13 @@ def test_recent_contacts_can_be_held_back(tmp_path):
     assert "Held back 2 contacts since 2024-03-04" in load_dataset(Source(mart.folder)).notes[-1]
 
 
+def test_an_outcome_that_could_still_change_is_no_feature(tmp_path):
+    calls = "".join(contact(f"k{n}", "a", date(2024, 3, n), "yes") for n in (1, 3, 6, 20))
+    mart = build(tmp_path, contacts=CONTACTS + calls)
+    edit_model(mart, "settle_days = 0", "settle_days = 2")
+    assert {id: row[-1] for id, row in known(mart).items()} == {"k1": "unknown", "k3": "unknown", "k6": "success"}
+
+
 def test_a_slice_picks_the_cubes_rows(feed_mart):
     rows = records("-C", feed_mart.folder, "mine", "extract", "--slice", "job=student", "--dice", "year=2025..2026")
     cube = feed_mart.cube().measures("contacts").slice(job="student").dice(year="2025..2026")
