@@ -33,5 +33,5 @@ $(SPARK): $(INSTALLED)
 	touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("mart needs Python 3.11 or newer. Name one: make PYTHON=python3.13")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("mart needs Python 3.15 or newer. Name one: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from harness import machine, markdown_table, progress
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import mart
 from mart.mining import opened
-from mining.classifiers.linear import logistic_regression
 from mining.encoding import CategoryCodes, ScaledOneHot
 from mining.evaluation.metrics import auc, lift
 from mining.propensity.backtest import replay_months
@@ -35,7 +35,7 @@ def default_boosting(past: Sample, weights: np.ndarray, month: Sample) -> np.nda
 
 def logistic(past: Sample, weights: np.ndarray, month: Sample) -> np.ndarray:
     terms = ScaledOneHot().fit(past.features)
-    linear = logistic_regression(0.05, solver="newton-cholesky")
+    linear = LogisticRegression(alpha=20, solver="newton-cholesky")
     linear.fit(terms.transform(past.features), past.outcomes, weights)
     return linear.decision_function(terms.transform(month.features))
 

@@ -149,9 +149,9 @@ def time_case(opened: mart.Mart, star: duckdb.DuckDBPyConnection, case: Case) ->
     if not all(agree(case, answers[0], found) for found in answers[1:]):
         sys.exit(f"The answers differ for: {case.sql()}")
     answers.clear()
-    best = list(map(min, first, take_turns(calls, 0.1)))
+    best = list(map(min, first, take_turns(calls, 0.1), strict=True))
     if Timing(case, *best, first).is_slower(max(best[1:])):  # one run of each is too few to tell 10% apart
-        best = list(map(min, best, take_turns(calls, 0.1, least=4)))
+        best = list(map(min, best, take_turns(calls, 0.1, least=4), strict=True))
     progress(f"{' '.join(f'{seconds * 1e3:7.1f}' for seconds in best)} ms  {case.sql()}")
     return Timing(case, *best, first)
 

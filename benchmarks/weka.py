@@ -74,6 +74,8 @@ def main() -> None:
     parser.add_argument("--jar", type=Path, default=Path("/usr/share/java/weka.jar"))
     parser.add_argument("--slow", action="store_true", help="also run Weka's MLP and SMO, which take many minutes")
     arguments = parser.parse_args()
+    if not arguments.jar.exists():
+        parser.error(f"There is no {arguments.jar}. Install Weka (`apt-get install weka`), or name it with --jar.")
     rivals = WEKA_CLASSES | (SLOW_WEKA_CLASSES if arguments.slow else {})
 
     rows = pd.read_csv(arguments.data / "bank" / "bank-full.csv", sep=";")

@@ -6,14 +6,27 @@ import ssl
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    NullPool,
+    Select,
+    column,
+    create_engine,
+    exc,
+    literal_column,
+    make_url,
+    select,
+    table,
+    text,
+)
 
 from warehouse.errors import DataError
 from warehouse.model.sources import Database
 from warehouse.sql import literal
-
-if TYPE_CHECKING:
-    from sqlalchemy import URL, Connection, Engine, Select
 
 BATCH_ROWS = 10_000
 SILENCE_SECONDS = 900
@@ -46,7 +59,7 @@ def copy_rows(name: str, database: Database, start: Decimal | str | None, file: 
         ) from None
 
 
-def _copy_by_server(connection: "Connection", select: "Select[Any]", watermark: str | None, file: Path) -> Copied:
+def _copy_by_server(connection: Connection, select: Select[Any], watermark: str | None, file: Path) -> Copied:
     """PostgreSQL spells the rows itself, many times faster than its driver can parse them."""
     connection.exec_driver_sql("SET DateStyle = ISO; SET TimeZone = UTC; SET extra_float_digits = 3")
     driver: Any = connection.connection.driver_connection
@@ -58,7 +71,7 @@ def _copy_by_server(connection: "Connection", select: "Select[Any]", watermark: 
     return tuple(header for header, _ in kinds), dict(kinds).get(watermark)
 
 
-def _copy_by_batch(connection: "Connection", select: "Select[Any]", watermark: str | None, file: Path) -> Copied:
+def _copy_by_batch(connection: Connection, select: Select[Any], watermark: str | None, file: Path) -> Copied:
     result = connection.execution_options(yield_per=BATCH_ROWS).execute(select)
     headers, kind = tuple(result.keys()), None
     with file.open("w", encoding="utf-8", errors="replace", newline="") as stream:
@@ -77,16 +90,14 @@ def _kind(value: Any) -> str:
     return "day" if isinstance(value, date | str) else "number"
 
 
-def _url(name: str, variable: str) -> "URL":
-    from sqlalchemy import exc, make_url
-
+def _url(name: str, variable: str) -> URL:
     text = os.environ.get(variable, "").strip()
     forms = "postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE"
     if not text:
         raise DataError(f"The source {name} needs the environment variable {variable}. Set it to {forms}.")
     try:
         url = make_url(text)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         url = None
     # After a bare @, the rest of a password would pass for the host, which errors name.
     if url is None or (text.count("@") > 1 and url.get_backend_name() != "sqlite"):
@@ -94,9 +105,7 @@ def _url(name: str, variable: str) -> "URL":
     return url.set(drivername="postgresql+pg8000") if url.drivername in ("postgres", "postgresql") else url
 
 
-def _engine(url: "URL") -> "Engine":
-    from sqlalchemy import NullPool, create_engine
-
+def _engine(url: URL) -> Engine:
     arguments: dict[str, Any] = {}
     if url.get_backend_name() == "sqlite":
         # Read-only, or a mistyped name would create an empty database.
@@ -107,7 +116,7 @@ def _engine(url: "URL") -> "Engine":
     return create_engine(url, poolclass=NullPool, connect_args=arguments)
 
 
-def _tls(url: "URL") -> ssl.SSLContext | bool | None:
+def _tls(url: URL) -> ssl.SSLContext | bool | None:
     """PostgreSQL's `sslmode`, as pg8000 takes it."""
     mode, authority = str(url.query.get("sslmode", "prefer")), url.query.get("sslrootcert")
     unverified = {"disable": False, "allow": None, "prefer": None, "require": True}
@@ -118,9 +127,7 @@ def _tls(url: "URL") -> ssl.SSLContext | bool | None:
     return context
 
 
-def _select(database: Database, start: Decimal | str | None) -> "Select[Any]":
-    from sqlalchemy import column, literal_column, select, table, text
-
+def _select(database: Database, start: Decimal | str | None) -> Select[Any]:
     rows: Any
     if database.query:
         # A colon would start a parameter, and a closing comment would swallow the bracket.
@@ -136,7 +143,7 @@ def _select(database: Database, start: Decimal | str | None) -> "Select[Any]":
     return statement.where((watermark >= literal_column(literal(start))) | watermark.is_(None))
 
 
-def _reason(error: Exception, url: "URL") -> str:
+def _reason(error: Exception, url: URL) -> str:
     cause = getattr(error, "orig", None) or error
     detail = cause.args[0] if cause.args else None
     text = str(detail.get("M") if isinstance(detail, dict) else cause)

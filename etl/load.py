@@ -22,6 +22,7 @@ from warehouse.errors import DataError
 from warehouse.generations import Draft
 from warehouse.model import Dimension, MemberList, Model, Source
 from warehouse.sql import ident, idents
+lazy from etl.pulling import Pull
 
 _DIGESTS_AT_ONCE = 4
 
@@ -93,8 +94,6 @@ class Load:
         return deliveries
 
     def _pull(self, source: Source) -> Delivery:
-        from etl.pulling import Pull
-
         return Pull(self._con, source, self._options, self._model.timezone, self._draft.scratch).fetch()
 
     def _make_way(self, delivery: Delivery) -> None:

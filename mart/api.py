@@ -1,19 +1,30 @@
-"""The public Python API. Each method imports what it needs, so that a query starts quickly."""
+"""The public Python API. Its imports are lazy, so that a query starts quickly."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mart.result import Result
 from mart.store import MODEL_FILE, Store
 from warehouse.errors import MartError, ModelError
-
-if TYPE_CHECKING:
-    from etl.options import LoadReport
-    from mart.mdx import MdxResult
-    from mart.query import CubeQuery
-    from mart.sql import SqlResult
+lazy from etl.options import LoadReport
+lazy from mart.exporting import export, purge_exports
+lazy from mart.forgetting import forget
+lazy from mart.loading import load
+lazy from mart.materializing import materialize
+lazy from mart.mdx import MdxResult
+lazy from mart.mining.champion import train
+lazy from mart.mining.scores import score
+lazy from mart.mining.tables import models_table
+lazy from mart.output.relations import to_table
+lazy from mart.overview import describe, status
+lazy from mart.query import CubeQuery
+lazy from mart.sql import SqlResult
+lazy from mart.templates import drafted_text, template_text
+lazy from mart.upkeep import check, undo
+lazy from olap.request import Request
+lazy from warehouse.model import parse_model
 
 
 class Mart:
@@ -32,86 +43,56 @@ class Mart:
     def __repr__(self) -> str:
         return f"mart.open({str(self.folder)!r})"
 
-    def load(self, *paths: Path | str, **options: Any) -> "LoadReport":
+    def load(self, *paths: Path | str, **options: Any) -> LoadReport:
         """Load files or folders, all or nothing. The options are those of `mart load`, such as `as_of=`."""
-        from mart.loading import load
-
         return load(self.store, [Path(path).expanduser() for path in paths], **options)
 
-    def cube(self, name: str | None = None, *, engine: str = "duckdb") -> "CubeQuery":
+    def cube(self, name: str | None = None, *, engine: str = "duckdb") -> CubeQuery:
         """The start of a query on the named cube, or on the model's first. The other `engine` is "spark"."""
-        from mart.query import CubeQuery
-        from olap.request import Request
-
         return CubeQuery(self.store, Request(cube=name), engine)
 
-    def sql(self, text: str, **options: Any) -> "SqlResult":
+    def sql(self, text: str, **options: Any) -> SqlResult:
         """Read-only SQL, answered from cuboids wherever that gives the same rows."""
-        from mart.sql import SqlResult
-
         return SqlResult(self.store, text, **options)
 
-    def mdx(self, text: str, *, engine: str = "duckdb") -> "MdxResult":
-        from mart.mdx import MdxResult
-
+    def mdx(self, text: str, *, engine: str = "duckdb") -> MdxResult:
         return MdxResult(self.store, text, engine)
 
     def materialize(self, **options: Any) -> Result:
         """Choose the cuboids: `full=True`, `none=True`, `cuboids=["month,job"]`, or with no option, automatically."""
-        from mart.materializing import materialize
-
         return Result(materialize(self.store, **options))
 
     def export(self, folder: Path | str | None = None) -> Result:
         """Write the star and its cuboids as Parquet, or as much as has changed. The folder defaults to the model's."""
-        from mart.exporting import export
-
         return Result(export(self.store, folder))
 
     def train(self) -> Result:
         """Train a model on the mart's extract, as `mart mine train` does. Returns the kept models."""
-        from mart.mining.champion import train
-        from mart.mining.tables import models_table
-
         notes = train(self.store).notes
         return Result(replace(models_table(self.store), notes=notes))
 
     def score(self, top: int | None = None, **rules: Any) -> Result:
         """The call list, as `mart mine score` prints it. The rules are `control=`, `cost=` and `value=`."""
-        from mart.mining.scores import score
-        from mart.output.relations import to_table
-
         rows, listed = score(self.store, top=top, **rules)
         return Result(replace(to_table(rows), notes=listed.notes))
 
     def status(self) -> Result:
-        from mart.overview import status
-
         return Result(status(self.store))
 
     def describe(self, name: str | None = None) -> Result:
         """The levels and measures of every cube, or of the named one; or the members of the named level."""
-        from mart.overview import describe
-
         return Result(describe(self.store, name))
 
     def check(self) -> list[str]:
         """What is wrong with the keys, histories and cuboids: nothing, in a sound mart."""
-        from mart.upkeep import check
-
         return check(self.store)
 
     def undo(self, to: int | None = None) -> str:
         """Revert the last load or undo, or go back `to` a kept generation. Returns what was done."""
-        from mart.upkeep import undo
-
         return undo(self.store, to)
 
     def forget(self, *key: str | int, dimension: str | None = None) -> list[Path]:
         """Erase a member's identity from every generation and export. Returns the other files that still hold it."""
-        from mart.exporting import purge_exports
-        from mart.forgetting import forget
-
         return [*forget(self.store, [str(part) for part in key], dimension), *purge_exports(self.store)]
 
 
@@ -128,9 +109,6 @@ def init(
     **reading: str | None,
 ) -> Mart:
     """Start an empty mart from a built-in template, a model file, or a model drafted `from_file` of data."""
-    from mart.templates import drafted_text, template_text
-    from warehouse.model import parse_model
-
     mart, model_text = Mart(folder), drafted_text(from_file, **reading) if from_file else template_text(template)
     path = mart.folder / MODEL_FILE
     if path.exists() or mart.store.generations.published():

@@ -3,6 +3,9 @@
 from mart.store import Store
 from warehouse.errors import QueryError, suggest
 from warehouse.snapshot import Snapshot
+lazy from mart.exporting import current_export, own_export
+lazy from olap.export.settings import read_settings
+lazy from olap.spark.snapshot import SparkSnapshot
 
 ENGINES = ("duckdb", "spark")
 
@@ -15,10 +18,6 @@ def snapshot_for(store: Store, engine: str) -> Snapshot:
 
 
 def _on_spark(store: Store, snapshot: Snapshot) -> Snapshot:
-    from mart.exporting import current_export, own_export
-    from olap.export.settings import read_settings
-    from olap.spark.snapshot import SparkSnapshot
-
     settings = read_settings(snapshot.model)
     folder, version, manifest = current_export(store, snapshot)
     place = f"file:{version}"

@@ -98,7 +98,7 @@ def _holds(store: Store, path: Path, key: Sequence[str]) -> bool:
             cells = ", ".join(f"trim({as_text(f'c{n}', kind)})" for n, kind in enumerate(table.types))
             tests = " AND ".join(f"{literal(part)} IN ({cells})" for part in key)
             return bool(scalar(con, f"SELECT 1 FROM {table.sql} WHERE {tests} LIMIT 1"))
-        except (DataError, duckdb.Error):
+        except DataError, duckdb.Error:
             return any(all(_word(part).search(content) for part in key) for content in _unpacked(path))
 
 

@@ -4,16 +4,18 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from mart.store import LOCK_WAIT_SECONDS, MODEL_FILE, Store
 from mart.templates import DEFAULT_TEMPLATE, template_text
 from warehouse.errors import DataError, suggest
 from warehouse.model import Model, Source, parse_model
-
-if TYPE_CHECKING:
-    from etl.options import LoadReport
+lazy from etl.expressions import explaining_failures
+lazy from etl.load import Load
+lazy from etl.matching import NoSource
+lazy from etl.options import LoadOptions, LoadReport
+lazy from etl.readers import ReadOptions
+lazy from olap.cuboids import refresh
 
 
 def load(
@@ -32,7 +34,7 @@ def load(
     wait: float = LOCK_WAIT_SECONDS,
     progress: Callable[[str], None] = lambda _: None,
     **reading: str | None,
-) -> "LoadReport":
+) -> LoadReport:
     """`pull` names database sources, as may a path that does not exist. With neither, they are all read."""
     if append and replace:
         raise DataError("Choose one of append and replace.")
@@ -40,13 +42,9 @@ def load(
     model = parse_model(template_text(DEFAULT_TEMPLATE)) if is_first else store.model()
     files, pulled = _files_and_databases(model, paths, source, pull)
     with store.change("load", model=model, wait=wait, meanwhile=_import_loader) as change:
-        from etl.expressions import explaining_failures
-        from etl.load import Load
-        from etl.matching import NoSource
-        from etl.options import LoadOptions
-        from etl.readers import ReadOptions
-        from olap.cuboids import refresh
-
+        if unknown := sorted(reading.keys() - ReadOptions.__dataclass_fields__):
+            known = [*ReadOptions.__dataclass_fields__, *(load.__kwdefaults__ or ())]
+            raise DataError(f"A load has no option '{unknown[0]}'. {suggest(unknown[0], known)}")
         options = LoadOptions(
             now=datetime.now(ZoneInfo(model.timezone)).replace(tzinfo=None),
             as_of=None if as_of is None else _moment(as_of, model),

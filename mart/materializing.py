@@ -12,6 +12,8 @@ from warehouse.errors import QueryError, suggest
 from warehouse.model import Model
 from warehouse.model.cubes import snake_case
 from warehouse.table import Table
+lazy from mart.exporting import current_export, export
+lazy from olap.spark.cuboids import build_on
 
 
 def materialize(
@@ -44,9 +46,6 @@ def materialize(
 
 def _materialize_elsewhere(store: Store, engine: str, policy: str, named: list[list[str]]) -> None:
     """The cells come back into the mart, so that both engines, later loads and `mart check` have the same cuboids."""
-    from mart.exporting import current_export, export
-    from olap.spark.cuboids import build_on
-
     snapshot_for(store, engine)  # refuses a stale export before the mart is copied
     with store.change("materialize") as change:
         folder, *_ = current_export(store, store.snapshot())

@@ -112,7 +112,7 @@ def _grid(answer: CellSet, rows: slice, is_formatted: bool) -> Table:
     start, stop, _ = rows.indices(len(answer.rows))
     cells = answer.cells[start * width : stop * width]
     if is_formatted:
-        cells, formats = list(map(_cell_text, cells, formats)), []
+        cells, formats = list(map(_cell_text, cells, formats, strict=True)), []
     columns = [Column(h.name, role="level") for own in reversed(answer.hierarchies[1:]) for h in own]
     for n, members in enumerate(across):
         own = set(formats[n::width])

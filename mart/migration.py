@@ -7,6 +7,11 @@ from warehouse import catalogue, segments
 from warehouse.changes import Changes, FactChanges
 from warehouse.generations import Draft
 from warehouse.model import Model, parse_model
+lazy from etl.expressions import explaining_failures
+lazy from etl.losses import same_key
+lazy from etl.rebuilding import rebuild_star
+lazy from olap.cuboids import refresh
+lazy from olap.validation import validate_measures
 
 
 def align(draft: Draft, model: Model, discard_data: bool = False, rebuild: bool = False) -> None:
@@ -19,11 +24,6 @@ def align(draft: Draft, model: Model, discard_data: bool = False, rebuild: bool 
     if stored and stored.same_star(model) and not rebuild:
         return
 
-    from etl.expressions import explaining_failures
-    from etl.rebuilding import rebuild_star
-    from olap.cuboids import refresh
-    from olap.validation import validate_measures
-
     saved = surviving_segments(catalogue.read_state(con), stored, model) if stored else {}
     with explaining_failures(model):
         rebuild_star(con, stored, model, discard_data, rebuild)
@@ -35,8 +35,6 @@ def align(draft: Draft, model: Model, discard_data: bool = False, rebuild: bool 
 
 def surviving_segments(state: Mapping[str, Any], old: Model, new: Model) -> dict[str, segments.Saved]:
     """The saved segments whose members keep their numbers under the new model."""
-    from etl.losses import same_key
-
     kept = [
         name for name, was in old.dimensions.items() if name in new.dimensions and same_key(was, new.dimensions[name])
     ]

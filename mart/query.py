@@ -17,6 +17,7 @@ from olap.request import Condition, Request, parse_dice, parse_slice
 from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
 from warehouse.table import Row, Table
+lazy from mart.output.files import save
 
 _FACTS_SHOWN = 100
 
@@ -34,18 +35,18 @@ class CubeQuery(Result):
     def request(self) -> Request:
         return self._request
 
-    def measures(self, *names: str) -> "CubeQuery":
+    def measures(self, *names: str) -> CubeQuery:
         """Add measures, or derived columns such as `change(contacts)`."""
         return self._with(measures=(*self._request.measures, *_texts(names)))
 
-    def by(self, *levels: str) -> "CubeQuery":
+    def by(self, *levels: str) -> CubeQuery:
         return self._with(by=(*self._request.by, *_texts(levels)))
 
-    def rollup(self, *levels: str) -> "CubeQuery":
+    def rollup(self, *levels: str) -> CubeQuery:
         """Group by a level, with a subtotal for each level above it and a grand total."""
         return self._with(rollup=(*self._request.rollup, *_texts(levels)))
 
-    def drill_down(self, /, *text: str, **member: Any) -> "CubeQuery":
+    def drill_down(self, /, *text: str, **member: Any) -> CubeQuery:
         """The children of one member: `drill_down(year=2009)`. Drill again to go further down."""
         given = _conditions(text, member, dice=False)
         if len(given) != 1:
@@ -53,44 +54,44 @@ class CubeQuery(Result):
         earlier = [self._request.drill_down] if self._request.drill_down else []
         return self._with(drill_down=given[0], conditions=(*self._request.conditions, *earlier))
 
-    def slice(self, /, *texts: str, **members: Any) -> "CubeQuery":
+    def slice(self, /, *texts: str, **members: Any) -> CubeQuery:
         """Keep a member of each level: `slice(year=2009, job="student")`. Text is always one member's name."""
         return self._where(_conditions(texts, members, dice=False))
 
-    def dice(self, /, *texts: str, **members: Any) -> "CubeQuery":
+    def dice(self, /, *texts: str, **members: Any) -> CubeQuery:
         """Keep several: `dice(job=["student", "retired"], year=range(2008, 2010), month="2009-01..2009-06")`."""
         return self._where(_conditions(texts, members, dice=True))
 
-    def exclude(self, /, **members: Any) -> "CubeQuery":
+    def exclude(self, /, **members: Any) -> CubeQuery:
         """Leave out what `dice` would keep of each level. Unknown members stay."""
         return self._where([replace(each, negated=True) for each in _conditions((), members, dice=True)])
 
-    def pivot(self, level: str) -> "CubeQuery":
+    def pivot(self, level: str) -> CubeQuery:
         return self._with(pivot=level)
 
-    def as_is(self, on: bool = True) -> "CubeQuery":
+    def as_is(self, on: bool = True) -> CubeQuery:
         """Group and filter by today's attributes, not those at the time of each fact."""
         return self._with(as_is=on)
 
-    def no_cuboids(self) -> "CubeQuery":
+    def no_cuboids(self) -> CubeQuery:
         return self._with(use_cuboids=False)
 
-    def having(self, *thresholds: str) -> "CubeQuery":
+    def having(self, *thresholds: str) -> CubeQuery:
         """Keep the rows that pass, as in `having("contacts >= 100")`."""
         return self._with(having=(*self._request.having, *_texts(thresholds)))
 
-    def sort(self, *columns: str) -> "CubeQuery":
+    def sort(self, *columns: str) -> CubeQuery:
         """Order the rows, as in `sort("contacts:desc", "job")`."""
         return self._with(sort=_texts(columns))
 
-    def top(self, count: int) -> "CubeQuery":
+    def top(self, count: int) -> CubeQuery:
         """The largest members by the first sorted or listed measure, and one row for all the others."""
         return self._with(top=count)
 
-    def limit(self, count: int) -> "CubeQuery":
+    def limit(self, count: int) -> CubeQuery:
         return self._with(limit=count)
 
-    def drill_through(self) -> "CubeQuery":
+    def drill_through(self) -> CubeQuery:
         """The fact rows that pass the filters. Iterating over them or saving them takes little memory."""
         return self._with(drill_through=True)
 
@@ -122,8 +123,6 @@ class CubeQuery(Result):
         return super().rows()
 
     def save(self, path: Path | str) -> None:
-        from mart.output.files import save
-
         save(self._streamed(), path)
 
     def chart(self, path: Path | str) -> None:
@@ -159,10 +158,10 @@ class CubeQuery(Result):
     def _snapshot(self) -> Snapshot:
         return snapshot_for(self._store, self._engine)
 
-    def _with(self, **changes: Any) -> "CubeQuery":
+    def _with(self, **changes: Any) -> CubeQuery:
         return CubeQuery(self._store, replace(self._request, **changes), self._engine)
 
-    def _where(self, conditions: list[Condition]) -> "CubeQuery":
+    def _where(self, conditions: list[Condition]) -> CubeQuery:
         return self._with(conditions=(*self._request.conditions, *conditions))
 
 

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from warehouse.table import Row, Table
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from mart.output.aligned import aligned_text
+lazy from mart.output.chart import save_chart
+lazy from mart.output.display import harmless
+lazy from mart.output.files import save
+lazy from mart.output.frame import to_frame
+lazy from mart.output.page import html_table
 
 _ROWS_SHOWN = 100
 _COLUMNS_SHOWN = 60
@@ -38,21 +42,15 @@ class Result:
     def rows(self) -> list[Row]:
         return list(self.table.rows)
 
-    def to_pandas(self) -> "pd.DataFrame":
-        from mart.output.frame import to_frame
-
+    def to_pandas(self) -> pd.DataFrame:
         return to_frame(self.table)
 
     def save(self, path: Path | str) -> None:
         """Write a .csv, .json, .parquet, .xlsx or .txt file."""
-        from mart.output.files import save
-
         save(self.table, path)
 
     def chart(self, path: Path | str) -> None:
         """Draw lines, bars or a heat map, whichever suits, as a .png, .svg or .html file."""
-        from mart.output.chart import save_chart
-
         save_chart(self.table, path)
 
     def __len__(self) -> int:
@@ -68,15 +66,10 @@ class Result:
         return _text(_preview(self.table))
 
     def _repr_html_(self) -> str:
-        from mart.output.page import html_table
-
         return html_table(_preview(self.table))
 
 
 def _text(table: Table) -> str:
-    from mart.output.aligned import aligned_text
-    from mart.output.display import harmless
-
     return "\n".join([aligned_text(table), *map(harmless, table.notes)])
 
 

@@ -11,6 +11,7 @@ from mart.store import Store
 from olap.rewrite import rewrite
 from warehouse.database import Connection
 from warehouse.table import Column, Table
+lazy from mart.output.files import save
 
 
 class SqlResult(Result):
@@ -45,8 +46,6 @@ class SqlResult(Result):
             self._cursor.interrupt()
 
     def save(self, path: Path | str) -> None:
-        from mart.output.files import save
-
         save(self.table if "table" in vars(self) else self.relation(), path)
 
     def _fetch(self, sql: str) -> Table:

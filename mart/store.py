@@ -14,6 +14,7 @@ from warehouse.errors import MartError, ModelError
 from warehouse.generations import Draft, Generations, Locked
 from warehouse.model import Model, parse_model, read_model_text
 from warehouse.snapshot import Snapshot
+lazy from mart.migration import align
 
 MODEL_FILE = "mart.toml"
 LOCK_WAIT_SECONDS = 3600
@@ -79,8 +80,6 @@ class Store:
 
         `meanwhile` is called while the copy is made.
         """
-        from mart.migration import align
-
         model = model or self.model()
         with (
             self.locked(wait),

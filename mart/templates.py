@@ -5,6 +5,8 @@ from pathlib import Path
 import warehouse
 from warehouse.errors import ModelError, suggest
 from warehouse.model import read_model_text
+lazy from etl.drafting import draft_model
+lazy from etl.readers import ReadOptions
 
 DEFAULT_TEMPLATE = "bank"
 
@@ -20,7 +22,4 @@ def template_text(template: Path | str) -> str:
 
 def drafted_text(data_file: Path | str, **reading: str | None) -> str:
     """A model that fits a flat file. `reading` is as for a load."""
-    from etl.drafting import draft_model
-    from etl.readers import ReadOptions
-
     return draft_model(Path(data_file), ReadOptions(**reading))

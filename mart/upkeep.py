@@ -6,13 +6,14 @@ from warehouse.database import fetch
 from warehouse.errors import MartError
 from warehouse.generations import UNDOABLE
 from warehouse.sql import ident, idents, literal
+lazy from etl.checks import find_problems
+lazy from etl.forgetting import carry_over
+lazy from mart.migration import align, surviving_segments
+lazy from olap.cuboids import verify
 
 
 def findings(store: Store) -> dict[str, list[str]]:
     """Each check, and the problems that it found."""
-    from etl.checks import find_problems
-    from olap.cuboids import verify
-
     snapshot = store.snapshot()
     return find_problems(snapshot.con, snapshot.model) | {"cuboids": verify(snapshot.con, snapshot.model)}
 
@@ -28,9 +29,6 @@ def migrate(store: Store, discard: bool = False, rebuild: bool = False) -> None:
 
 def undo(store: Store, to: int | None = None) -> str:
     """Publish a copy of the generation before the last load or undo. The log, lists and segments carry on."""
-    from etl.forgetting import carry_over
-    from mart.migration import align, surviving_segments
-
     model, generations = store.model(), store.generations
     with store.locked():
         current = store.open_published(model)

@@ -25,7 +25,7 @@ class Schema:
     ordinal: list[str]
 
     @classmethod
-    def of(cls, features: pd.DataFrame) -> "Schema":
+    def of(cls, features: pd.DataFrame) -> Schema:
         nominal = {name: features[name].cat for name in features if is_nominal(features[name])}
         categories = {name: nominal[name].categories.tolist() if name in nominal else None for name in features}
         return cls(categories, [name for name, values in nominal.items() if values.ordered])  # type: ignore[arg-type, misc]

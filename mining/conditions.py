@@ -22,7 +22,7 @@ class Interval:
     high: float = math.inf
     or_missing: bool = False
 
-    def within(self, outer: "Interval") -> "Interval":
+    def within(self, outer: Interval) -> Interval:
         low, high = max(self.low, outer.low), min(self.high, outer.high)
         return replace(self, low=low, high=high, or_missing=self.or_missing and outer.or_missing)
 
@@ -61,7 +61,7 @@ class Membership:
     known: tuple[Any, ...]
     or_missing: bool = False
 
-    def within(self, outer: "Membership") -> "Membership":
+    def within(self, outer: Membership) -> Membership:
         values = tuple(value for value in self.values if value in outer.values)
         return replace(self, values=values, or_missing=self.or_missing and outer.or_missing)
 

@@ -47,7 +47,7 @@ class Dataset:
             raise DataError("This needs a column to predict. Name it with --target COLUMN.")
         return self.target
 
-    def take(self, rows: np.ndarray) -> "Dataset":
+    def take(self, rows: np.ndarray) -> Dataset:
         """The rows at these positions. They keep their index, so a row drawn twice can be recognised."""
         parts = {name: getattr(self, name) for name in ("features", "target", "groups", "times", "trials")}
         return replace(self, **{name: part.iloc[rows] for name, part in parts.items() if part is not None})
@@ -58,10 +58,10 @@ class Dataset:
             return self.given.loc[self.features.index]
         return pd.concat([part for part in (self.groups, self.features, self.target) if part is not None], axis=1)
 
-    def noting(self, *notes: str) -> "Dataset":
+    def noting(self, *notes: str) -> Dataset:
         return replace(self, notes=self.notes + notes)
 
-    def labelled(self) -> "Dataset":
+    def labelled(self) -> Dataset:
         """Without the rows whose target is missing."""
         known = self.outcome.notna().to_numpy()
         if known.all():

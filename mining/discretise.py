@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+lazy from scipy.special import xlogy
 
 
 def information(counts: np.ndarray, axis: int = -1) -> np.ndarray:
@@ -11,8 +12,6 @@ def information(counts: np.ndarray, axis: int = -1) -> np.ndarray:
     >>> float(information(np.array([4, 4])).round(9))
     8.0
     """
-    from scipy.special import xlogy  # slow to import, and most commands never get here
-
     total = counts.sum(axis)
     return (xlogy(total, total) - xlogy(counts, counts).sum(axis)) / math.log(2)
 
@@ -29,8 +28,8 @@ def mdl_cuts(values: np.ndarray, classes: np.ndarray) -> np.ndarray:
     known = ~np.isnan(values)
     distinct, value_codes = np.unique(values[known], return_inverse=True)
     labels, class_codes = np.unique(np.asarray(classes)[known], return_inverse=True)
-    counts = np.bincount(value_codes * len(labels) + class_codes, minlength=len(distinct) * len(labels))
-    counts = counts.reshape(len(distinct), len(labels))
+    flat = np.bincount(value_codes * len(labels) + class_codes, minlength=len(distinct) * len(labels))
+    counts = flat.reshape(len(distinct), len(labels))
     cuts = []
     spans = [(0, len(distinct))]
     while spans:

@@ -77,7 +77,7 @@ class LeastSquares(RegressorMixin, BaseEstimator):
         values = change @ self.weights_
         with np.errstate(divide="ignore", invalid="ignore"):
             p_values = 2 * stdtr(self.freedom_, -np.abs(values / errors))
-        return list(map(Coefficient, (name or "intercept" for name in spelt), values, errors, p_values))
+        return list(map(Coefficient, (name or "intercept" for name in spelt), values, errors, p_values, strict=True))
 
     def _terms(self) -> list[Powers]:
         numbers, sizes = len(self.encoder_.means_), self.encoder_.sizes_[self.encoder_.sizes_ > 0]

@@ -35,7 +35,7 @@ class Node:
     counts: tuple[int, ...]
     """The training rows of each of the tree's `classes`."""
     prediction: Any
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
     gains: list[Gain] = field(default_factory=list)
     """Unless this is a leaf: every attribute that could have split it."""
 

@@ -18,6 +18,7 @@ from olap.states import State, columns_used, from_rows, from_states, states_of, 
 from warehouse.model import Measure
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, literal, literals
+lazy from olap.bitmaps import counts_sql
 
 GROUPING = "_grouping"
 """As SQL's GROUPING(levels...): a bit for each level that the row sums over, the first level's being the highest."""
@@ -63,8 +64,6 @@ class _Selects:
     def write(self) -> list[str]:
         sets, fact = list(distinct_sets(self.query).values()), self.scan.fact
         if self.scan.bitmaps:
-            from olap.bitmaps import counts_sql
-
             return [counts_sql(self.snapshot, fact, self.scan.measures[0], self.query)]
         if self.scan.measures[0].over_time:
             return [self._semi_additive(grouped) for grouped in sets]

@@ -59,7 +59,7 @@ class Inventory:
         return asdict(replace(self, cuboids=self.by_size))
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Inventory":
+    def from_json(cls, stored: dict[str, Any]) -> Inventory:
         states = {name: State(*state) for name, state in stored.get("states", {}).items()}
         cuboids = [Cuboid(**cuboid) for cuboid in stored.get("cuboids", ())]
         return replace(cls(**stored), states=states, cuboids=cuboids)

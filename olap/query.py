@@ -32,17 +32,17 @@ class Between:
 class Not:
     """Every other row, those with unknown keys included."""
 
-    part: "Filter"
+    part: Filter
 
 
 @dataclass(frozen=True)
 class And:
-    parts: tuple["Filter", ...] = ()
+    parts: tuple[Filter, ...] = ()
 
 
 @dataclass(frozen=True)
 class Or:
-    parts: tuple["Filter", ...]
+    parts: tuple[Filter, ...]
 
 
 Filter = In | Between | Not | And | Or

@@ -60,7 +60,7 @@ class Request:
     drill_through: bool = False
 
     @classmethod
-    def from_params(cls, params: Iterable[tuple[str, str]]) -> "Request":
+    def from_params(cls, params: Iterable[tuple[str, str]]) -> Request:
         """From a URL's name and value pairs, which are named as the options of `mart cube` are."""
         given: dict[str, list[str]] = {name: [] for name in PARAMETERS}
         conditions = []

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import duckdb
 
@@ -25,7 +24,7 @@ class Statement:
     reusable: bool = True
     """It is not if it holds part of the answer, or depends on the time."""
 
-    def connection(self, snapshot: Snapshot) -> "Connection | _SmallQueries":
+    def connection(self, snapshot: Snapshot) -> Connection | _SmallQueries:
         rows = self.rows_read
         # Unoptimized, each row is compared with every item of an IN list.
         is_small = rows is not None and rows <= _SMALL_ROWS and rows * self.sql.count(",") <= _SMALL_COMPARISONS
@@ -62,10 +61,7 @@ class _SmallQueries:
         return self.con.execute(prepared)
 
 
-S = TypeVar("S", bound=Statement)
-
-
-def remembered(snapshot: Snapshot, key: Hashable, compile: Callable[[], S]) -> S:
+def remembered[S: Statement](snapshot: Snapshot, key: Hashable, compile: Callable[[], S]) -> S:
     kept: dict[Hashable, S] = snapshot.cached("statements", dict)
     if (statement := kept.get(key)) is None:
         statement = compile()

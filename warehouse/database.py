@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+lazy from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import duckdb
 
 from warehouse.sql import ident
 
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-T = TypeVar("T")
 Connection = duckdb.DuckDBPyConnection
 
 _SETTINGS: dict[str, Any] = {
@@ -59,10 +56,8 @@ def sibling(con: Connection) -> Connection:
 
 
 @contextmanager
-def in_background(con: Connection, job: Callable[[Connection], T]) -> Iterator["Future[T]"]:
+def in_background[T](con: Connection, job: Callable[[Connection], T]) -> Iterator[Future[T]]:
     """Run a job on a thread of its own, and stop it if the block ends first."""
-    from concurrent.futures import ThreadPoolExecutor, wait
-
     with sibling(con) as cursor, ThreadPoolExecutor(1) as pool:
         outcome = pool.submit(job, cursor)
         try:

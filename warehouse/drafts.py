@@ -27,8 +27,8 @@ _MOST_SPARE_SHARE, _HARMLESS_BYTES, _SMALL_BYTES = 0.1, 4_000_000, 40_000_000
 class Copy:
     con: Connection
     folder: Path
-    disk: "ThreadPoolExecutor"
-    syncs: "list[Future[None]]" = field(default_factory=list)
+    disk: ThreadPoolExecutor
+    syncs: list[Future[None]] = field(default_factory=list)
 
     @property
     def scratch(self) -> Path:

@@ -1,6 +1,7 @@
 """The errors that users are meant to read. Each message names the cause and the remedy."""
 
 from collections.abc import Iterable
+lazy from difflib import get_close_matches
 
 _MOST_CHOICES_LISTED = 30
 
@@ -27,8 +28,6 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     >>> suggest("mnth", ["year", "month"])
     "Did you mean 'month'? Choose from: year, month."
     """
-    from difflib import get_close_matches
-
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = get_close_matches(word.casefold(), by_folded, n=1)
     hints = [f"Did you mean '{by_folded[nearest[0]]}'?"] if nearest else []

@@ -4,15 +4,13 @@ They are kept by member number, in a schema that a change to the model leaves al
 """
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from warehouse.model.cubes import Cube, Level, title
 from warehouse.model.section import Section
 from warehouse.model.tables import Column, Fact, Field, Hierarchy, Measure, Reference
 from warehouse.sql import ident, literal
-
-if TYPE_CHECKING:
-    from warehouse.model import Model
+lazy from warehouse.model import Model
 
 CUBE = "scores"
 TABLES_SQL = """
@@ -40,7 +38,7 @@ class _ScoredFact(Fact):
         return self.profiles
 
 
-def read_subject(model: "Model", section: Section) -> tuple[Fact, str, Reference | None]:
+def read_subject(model: Model, section: Section) -> tuple[Fact, str, Reference | None]:
     """The fact that [mining] is about, its target, and the role of the members that are scored."""
     facts = reversed(list(model.facts.values()))
     owners = {field.name: fact for fact in facts for field in fact.kept_in("fact") if not field.reference}
@@ -54,7 +52,7 @@ def listed_days_sql() -> str:
     return "(SELECT date_key, l.* FROM mining.lists AS l JOIN dim_date AS d ON d.day >= l.day AND d.day < l.until)"
 
 
-def scores_cube(model: "Model") -> Cube | None:
+def scores_cube(model: Model) -> Cube | None:
     section = model.section("mining")
     if "target" not in section:
         return None

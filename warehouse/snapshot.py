@@ -4,14 +4,12 @@ import threading
 from collections.abc import Callable, Hashable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from warehouse import catalogue, segments
 from warehouse.database import Connection, connect
 from warehouse.model import Model, parse_model
 from warehouse.sql import literal
-
-T = TypeVar("T")
 
 
 class Snapshot:
@@ -32,7 +30,7 @@ class Snapshot:
         self.model = segments.with_segments(declared, segments.saved_in(self.state))
 
     @classmethod
-    def open(cls, path: Path, model: Model | None = None, spill: Path | None = None) -> "Snapshot":
+    def open(cls, path: Path, model: Model | None = None, spill: Path | None = None) -> Snapshot:
         """A query too large for memory writes to `spill`. DuckDB's own choice would be the current folder."""
         # Attached to a private instance, so that the same process can open the file with settings of its own.
         con = connect(temp_directory=str(spill or ""), **(model.settings.engine if model else {}))
@@ -68,7 +66,7 @@ class Snapshot:
     def fact_rows(self, fact: str) -> int:
         return int(self.state.get("fact_rows", {}).get(fact, 0))
 
-    def cached(self, key: Hashable, make: Callable[[], T]) -> T:
+    def cached[T](self, key: Hashable, make: Callable[[], T]) -> T:
         """A generation never changes, so what is read from its catalogue can be kept."""
         if key not in self._cache:
             self._cache[key] = make()

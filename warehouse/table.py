@@ -38,5 +38,5 @@ class Table:
         rows: Sequence[Row],
         formats: Mapping[str, str] | None = None,
         notes: Sequence[str] = (),
-    ) -> "Table":
+    ) -> Table:
         return cls(tuple(Column(name, (formats or {}).get(name)) for name in names), rows, tuple(notes))

@@ -97,7 +97,7 @@ class Observer:
     def touch_everyone(self) -> None:
         self.con.execute(f"INSERT INTO {self.touched} SELECT _no FROM {self.members}")
 
-    def touch_those_including(self, key: tuple[str, ...], included: "Observer") -> None:
+    def touch_those_including(self, key: tuple[str, ...], included: Observer) -> None:
         """Touch the members whose `key` has ever named one that `included` has touched."""
         same = " AND ".join(
             f"own.{ident(a)} = other.{ident(b)}" for a, b in zip(key, included.dimension.key, strict=True)

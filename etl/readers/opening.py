@@ -10,6 +10,7 @@ from etl.readers.parquet import read_parquet
 from etl.readers.table import RawTable, ReadOptions, Source
 from etl.readers.unpacking import Unpacker
 from warehouse.database import Connection
+lazy from etl.readers.workbook import read_workbook
 
 
 def open_table(
@@ -34,7 +35,5 @@ def open_table(
             case "arff":
                 return read_arff(source)
             case "workbook":
-                from etl.readers.workbook import read_workbook
-
                 return read_workbook(source)
         return read_delimited(con, source)

@@ -40,7 +40,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
-            except (LookupError, UnicodeError):
+            except LookupError, UnicodeError:
                 raise DataError(f"--encoding {self.encoding} is unknown. Try utf-8, cp1252 or utf-16.") from None
             object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name)
 
@@ -91,7 +91,7 @@ class RawTable:
     lines: Lines | None = None
     ragged: Sequence[tuple[int, str]] = ()
     """The line and the fault of each row that `sql` leaves out for its width."""
-    tidied: Callable[[], "RawTable"] | None = None
+    tidied: Callable[[], RawTable] | None = None
     """For a file scanned in place: read it again line by line, which mends mixed line ends and lines of spaces,
     or raise a DataError that names the line at fault. Worth a try after a scan has failed."""
 

@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import duckdb
+lazy import pandas as pd
 
 from etl import values
 from etl.readers.headers import is_figure
@@ -18,9 +18,6 @@ from warehouse.database import Connection, connect, fetch, scalar
 from warehouse.errors import DataError
 from warehouse.sql import ident, literal
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _serials = count(1)
 _HEAD_ROWS = 2048
 _TELLING_ROWS = 20
@@ -30,7 +27,7 @@ _SPREADSHEET_ERROR = "#[A-Z/0]+[!?]"
 _IDENTIFIER = r"0\d+|\+\d{8,}|\d{19,}"  # Leading zeros, a phone number, or more digits than a number holds.
 
 
-def read_frame(path: Path | str, options: ReadOptions = ReadOptions()) -> "pd.DataFrame":  # noqa: B008
+def read_frame(path: Path | str, options: ReadOptions = ReadOptions()) -> pd.DataFrame:  # noqa: B008
     """A file as a data frame. Whole numbers with gaps are floats, so that a missing number is always NaN."""
     with tempfile.TemporaryDirectory(prefix="mart-") as scratch, connect() as con:
         frame = con.execute(f"FROM {typed_table(con, Path(path), options, Path(scratch))}").df()

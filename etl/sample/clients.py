@@ -115,7 +115,7 @@ class Clients:
         return pd.DataFrame({"client": np.arange(start, stop), **members, **numbers})
 
 
-def labelled(codes: np.ndarray, labels: list[str]) -> "pd.Categorical[str]":
+def labelled(codes: np.ndarray, labels: list[str]) -> pd.Categorical[str]:
     return pd.Categorical.from_codes(codes, pd.Index(labels))
 
 

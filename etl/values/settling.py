@@ -57,7 +57,7 @@ _DECIMAL_MARK = _Question(
 
 
 def first_spelling(
-    table: "RawTable", index: int, kind: str, options: "ReadOptions", con: Connection | None = None
+    table: RawTable, index: int, kind: str, options: ReadOptions, con: Connection | None = None
 ) -> Spelling:
     """PLAIN, unless it might take 2.143 for a fraction where the file means thousands.
 
@@ -76,7 +76,7 @@ def first_spelling(
         return settle(reader, table, index, kind, options)
 
 
-def settle(con: Connection, table: "RawTable", index: int, kind: str, options: "ReadOptions") -> Spelling:
+def settle(con: Connection, table: RawTable, index: int, kind: str, options: ReadOptions) -> Spelling:
     """The spelling of a whole column. Values that fit no spelling are left for `parse` to turn into NULL."""
     column = _Column(con, table, index)
     native = native_kind(table.types[index])
@@ -87,12 +87,12 @@ def settle(con: Connection, table: "RawTable", index: int, kind: str, options: "
     return PLAIN
 
 
-def _may_group_with_points(table: "RawTable") -> bool:
+def _may_group_with_points(table: RawTable) -> bool:
     """Where the comma marks decimals, it does not separate fields."""
     return table.delimiter not in (",", None)
 
 
-def _shown(table: "RawTable", question: _Question, index: int | None = None) -> set[str]:
+def _shown(table: RawTable, question: _Question, index: int | None = None) -> set[str]:
     """The answers that the first rows prove, in one column or in all."""
     cells = {
         cell.strip(" $€£").lower()
@@ -106,7 +106,7 @@ def _shown(table: "RawTable", question: _Question, index: int | None = None) -> 
 @dataclass(frozen=True)
 class _Column:
     con: Connection
-    table: "RawTable"
+    table: RawTable
     index: int
 
     @property
@@ -150,7 +150,7 @@ def _where(pattern: str) -> str:
     return f"(WHERE {matches('value', pattern)})"
 
 
-def _number_spelling(column: _Column, kind: str, options: "ReadOptions") -> Spelling:
+def _number_spelling(column: _Column, kind: str, options: ReadOptions) -> Spelling:
     currency = f"regexp_extract(lower(cell), {literal(numbers.CURRENCY)})"
     signs = column.query(
         currency,
@@ -172,7 +172,7 @@ def _number_spelling(column: _Column, kind: str, options: "ReadOptions") -> Spel
     return Spelling(decimal=column.answer(_DECIMAL_MARK, numbers.signed("cell"), usual))
 
 
-def _date_spelling(column: _Column, options: "ReadOptions") -> Spelling:
+def _date_spelling(column: _Column, options: ReadOptions) -> Spelling:
     shape = f"translate({folded('cell')}, '012345678', '999999999')"
     shapes = column.query(
         shape,

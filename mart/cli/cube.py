@@ -30,7 +30,7 @@ def _completing(names: Callable[[Model, Cube], Iterable[str]]) -> Completer:
             model = Store(Path(ctx.find_root().params.get("folder") or ".")).model()
             named = ctx.params.get("name") or next(iter(ctx.args), None)
             cube = model.cube(named if named in model.cubes else None)
-        except (MartError, OSError):
+        except MartError, OSError:
             return []
         return [name for name in names(model, cube) if name.startswith(typed)]
 

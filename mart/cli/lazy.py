@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+lazy from warehouse.errors import suggest
+
 
 class LazyGroup(click.Group):
     """`lazy` maps each command's name to its `module:attribute` under mart.cli and its one-line help."""
@@ -32,8 +34,6 @@ class LazyGroup(click.Group):
         if args[0] == "help":
             args = [*args[1:], "--help"]
         if args[0] not in self.lazy and not args[0].startswith("-") and not ctx.resilient_parsing:
-            from warehouse.errors import suggest
-
             ctx.fail(f"No such command '{args[0]}'. {suggest(args[0], self.lazy)}")
         return super().resolve_command(ctx, args)
 

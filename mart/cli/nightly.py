@@ -9,6 +9,7 @@ from mart.cli.context import open_mart
 from mart.cli.output import note, output_options, show
 from mart.nightly.runs import recent_runs, runs_table
 from mart.nightly.schedule import cron_line, systemd_script
+lazy from mart.nightly.job import run_night
 
 
 @click.command()
@@ -17,8 +18,6 @@ from mart.nightly.schedule import cron_line, systemd_script
 @click.pass_context
 def nightly(ctx: click.Context, count: int | None, format: str | None, output: Path | None) -> None:
     """Load inbox/, retrain, and write the call list and a report to outbox/. Exits 1 if any part failed."""
-    from mart.nightly.job import run_night
-
     store = open_mart(ctx).store
     if count:
         show(recent_runs(store.folder, count), format, output)

@@ -13,6 +13,7 @@ from mart.cli.engine import engine_option
 from mart.cli.output import output_options, show
 from mart.output.display import harmless
 from mart.sql import SqlResult
+lazy from mart.cli.prompt import converse
 
 
 class _Command(click.Command):
@@ -61,8 +62,6 @@ def sql(
     if query not in (None, "-"):
         answer(str(query))
     elif query is None and sys.stdin.isatty():
-        from mart.cli.prompt import converse
-
         converse(store, answer)
     else:
         answer(sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape"))

@@ -20,6 +20,9 @@ from mining.propensity.timeline import read_timeline
 from warehouse import catalogue
 from warehouse.database import fetch, scalar
 from warehouse.snapshot import Snapshot
+lazy from mart.mining.champion import load_champion
+lazy from mining.propensity.sample import MartContacts
+lazy from mining.propensity.scoring import drift_notes, rank_members, store_scores
 
 
 def score(
@@ -96,10 +99,6 @@ def _basis(snapshot: Snapshot, setup: Setup) -> str:
 
 
 def _rescore(store: Store, change: Change) -> None:
-    from mart.mining.champion import load_champion
-    from mining.propensity.sample import MartContacts
-    from mining.propensity.scoring import drift_notes, rank_members, store_scores
-
     snapshot, setup = drafted(change)
     record, champion = load_champion(store, snapshot, setup)
     source = MartContacts(snapshot, setup)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from mart.mining import drafted, opened
 from mart.store import Store
@@ -18,10 +17,10 @@ from warehouse.model.cubes import snake_case
 from warehouse.segments import Saved, record, saved_in, taken_names
 from warehouse.snapshot import Snapshot
 from warehouse.sql import idents, literal
-
-if TYPE_CHECKING:
-    from mining.clustering import Segmentation
-    from mining.clustering.segmenter import Segmenter
+lazy from mining.clustering import Segmentation
+lazy from mining.clustering.rules import NOISE
+lazy from mining.clustering.segmenter import Segmenter
+lazy from mining.propensity.datasets import in_batches, typed
 
 _NOISE_LABEL = "noise"
 
@@ -39,7 +38,7 @@ def level_name(store: Store, typed: str, slices: Sequence[str] = (), dices: Sequ
 
 
 def save_segments(
-    store: Store, name: str, found: "Segmentation", slices: Sequence[str] = (), dices: Sequence[str] = ()
+    store: Store, name: str, found: Segmentation, slices: Sequence[str] = (), dices: Sequence[str] = ()
 ) -> str:
     """Replace any segments of that `level_name`, and say what was done."""
     labels = [str(number) for number in range(1, found.labels.max() + 1)] + [_NOISE_LABEL] * int(found.labels.min() < 0)
@@ -77,8 +76,6 @@ def assign_new_members(store: Store, name: str) -> int:
     if not scalar(snapshot.con, f"SELECT 1 FROM {dimension.table} AS d WHERE {lacking} LIMIT 1"):
         return 0
 
-    from mining.clustering.segmenter import Segmenter
-
     with store.change("segment") as change:
         snapshot, setup = drafted(change)
         stored = scalar(snapshot.con, f"SELECT segmenter FROM mining.segmenters WHERE name = {literal(name)}")
@@ -88,10 +85,7 @@ def assign_new_members(store: Store, name: str) -> int:
     return count
 
 
-def _assign(snapshot: Snapshot, setup: Setup, name: str, saved: Saved, segmenter: "Segmenter", among: str) -> int:
-    from mining.clustering.rules import NOISE
-    from mining.propensity.datasets import in_batches, typed
-
+def _assign(snapshot: Snapshot, setup: Setup, name: str, saved: Saved, segmenter: Segmenter, among: str) -> int:
     columns = segmenter.columns
     known = [column for column in columns if column in setup.fact.fields and setup.describes_member(column)]
     if gone := [column for column in columns if column not in known]:

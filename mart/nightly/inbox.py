@@ -78,7 +78,7 @@ def _load_good_ones(
         return
     try:
         outcome: LoadReport | Exception = attempt(files)
-    except (Locked, ModelError):
+    except Locked, ModelError:
         raise  # no other choice of files would fare better
     except Exception as error:
         outcome = error.with_traceback(None)

@@ -24,6 +24,10 @@ from warehouse.errors import MartError
 from warehouse.generations import protect
 from warehouse.model import Model, parse_model
 from warehouse.segments import saved_in
+lazy from mart.mining.champion import train
+lazy from mart.mining.scores import score, score_draft
+lazy from mining.propensity.registry import champion_ids
+lazy from mining.propensity.training import TooLittleData
 
 _LIST = "call_list.csv"
 _WARNING = "Warning: "
@@ -181,10 +185,6 @@ class _Night:
                     self._tell(f"Gave {count:,} new {saved.role}{'s' * (count != 1)} a segment of {name}.")
 
     def _train(self) -> None:
-        from mart.mining.champion import train
-        from mart.mining.scores import score_draft
-        from mining.propensity.training import TooLittleData
-
         def score_too(change: Change) -> None:
             """It saves a copy of the file. If scoring is refused, the next step says why."""
             with suppress(MartError):
@@ -198,9 +198,6 @@ class _Night:
             self._tell(*training.notes)
 
     def _list(self) -> None:
-        from mart.mining.scores import score
-        from mining.propensity.registry import champion_ids
-
         snapshot, setup = opened(self.store)
         self.run.model = next(reversed(champion_ids(snapshot)), None)
         if self.run.model is None or setup.member is None:

@@ -1,5 +1,7 @@
 """The aligned table that a terminal shows."""
 
+lazy from wcwidth import wcswidth
+
 from mart.output.display import Shown, shown_columns, subtotal_flags
 from mart.output.values import for_each
 from warehouse.table import Table
@@ -41,6 +43,4 @@ def _padded(column: Shown) -> list[str]:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    from wcwidth import wcswidth
-
     return wcswidth(text)

@@ -4,11 +4,14 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+lazy from tempfile import TemporaryDirectory
 
 from mart.output.aligned import aligned_text
 from mart.output.relations import Tabular, to_table
 from mart.output.stream import csv_pieces, json_pieces
 from warehouse.errors import QueryError
+lazy from mart.output.parquet import write_parquet
+lazy from mart.output.workbook import write_workbook
 
 TEXT_FORMATS = ("table", "csv", "json")
 _BY_SUFFIX = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".xlsx": "xlsx", ".txt": "table"}
@@ -37,12 +40,8 @@ def save(result: Tabular, path: Path | str, format: str | None = None) -> None:
     format = file_format(path, format)
     with replacing(path) as draft:
         if format == "parquet":
-            from mart.output.parquet import write_parquet
-
             write_parquet(result, draft)
         elif format == "xlsx":
-            from mart.output.workbook import write_workbook
-
             write_workbook(result, draft)
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
@@ -60,8 +59,6 @@ def require_folder(path: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which takes the place of `path`, and its permissions, only if the block succeeds."""
-    from tempfile import TemporaryDirectory
-
     require_folder(path)
     if path.exists() and not path.is_file():
         yield path  # a pipe or a device can only be written in place

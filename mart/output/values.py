@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from types import NoneType
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 # Written so that Python and DuckDB read these patterns alike.
 FORMULA = r"[\t\r\n]|[ ]*[=+@-]"
@@ -37,7 +35,7 @@ def native(value: Any) -> Any:
     return value.tolist() if hasattr(value, "dtype") else value
 
 
-def for_each(spell: Callable[[Any], T], values: Sequence[Any]) -> list[T]:
+def for_each[T](spell: Callable[[Any], T], values: Sequence[Any]) -> list[T]:
     """`spell` of each value of a column, worked out once for those that repeat, as a level's members do."""
     if set(map(type, values)) - {NoneType} not in ({str}, {int}, {date}, {bool}):
         return list(map(spell, values))  # 1, 1.0 and true are equal, and are spelt differently

@@ -156,7 +156,7 @@ async def _text(http: HttpRequest, language: str) -> str:
             raise HTTPException(413, f"The query is longer than {MOST_QUERY_BYTES:,} bytes, which is the limit.")
     try:
         content = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         content = None
     match content:
         case dict() if list(content) == [language] and isinstance(text := content[language], str):

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import psutil
 
@@ -18,9 +18,6 @@ from mart.web.guard import Scope, memory_error
 from mart.web.settings import ServeSettings
 from mart.web.worker import LENGTH, Failure, Published, framed
 from warehouse.errors import MartError, QueryError
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 _CHECK_SECONDS = 0.05
 _SLOW_SECONDS = 0.5
@@ -82,7 +79,7 @@ class Pool:
         # Exports are drafted in files, which a stopped worker would leave behind.
         self._scratch = tempfile.TemporaryDirectory(prefix="mart-serve-")
 
-    async def __aenter__(self) -> "Pool":
+    async def __aenter__(self) -> Pool:
         self._top_up()
         await asyncio.gather(*self._tasks)
         return self
@@ -95,7 +92,7 @@ class Pool:
         await asyncio.gather(*(worker.stop() for worker in self._workers))
         self._scratch.cleanup()
 
-    async def run(self, job: Callable[Concatenate[Scope, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def run[**P, T](self, job: Callable[Concatenate[Scope, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a job on the published generation. Cancelling this stops it."""
         worker = await self._take()
         watching = self._start(self._watch(worker, partial(_call, job, args, kwargs)))
@@ -210,14 +207,14 @@ class Pool:
             await worker.receive()
         self._idle.put_nowait(worker)
 
-    def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    def _start[T](self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
 
 
-def _call(job: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any], scope: Scope) -> T:
+def _call[T](job: Callable[..., T], args: tuple[Any, ...], kwargs: dict[str, Any], scope: Scope) -> T:
     return job(scope, *args, **kwargs)
 
 

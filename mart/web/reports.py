@@ -14,6 +14,9 @@ from warehouse.database import scalar
 from warehouse.segments import saved_in
 from warehouse.snapshot import Snapshot
 from warehouse.table import Column, Table
+lazy from mart.datasets import Source, load_dataset
+lazy from mining.clustering import Settings, segment
+lazy from mining.clustering.descriptions import segment_table
 
 _RECENT = 200
 _SEGMENTED = 20_000
@@ -79,10 +82,6 @@ def call_list(scope: Scope, top: int | None, format: str) -> Answer:
 
 def segments(scope: Scope) -> bytes:
     """What `mart mine cluster` finds, on a sample if the members are many."""
-    from mart.datasets import Source, load_dataset
-    from mining.clustering import Settings, segment
-    from mining.clustering.descriptions import segment_table
-
     dataset = load_dataset(Source(scope.folder, max_rows=_SEGMENTED), clients=True)
     table = segment_table(segment(dataset, settings=Settings(sample=_COMPARED)))
     return page_body(scope.snapshot, {"segments": grid(replace(table, notes=(*dataset.notes, *table.notes)))})

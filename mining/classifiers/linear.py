@@ -21,12 +21,6 @@ _MOST_ROWS_FOR_EXACT_KERNEL = 4000
 _MLP_BATCH = 200
 
 
-def logistic_regression(C: float, **options: Any) -> LogisticRegression:
-    """scikit-learn 1.10 spells the penalty as alpha = 1 / C, and Python 3.11 has only earlier releases."""
-    penalty = {"alpha": 1 / C} if "alpha" in LogisticRegression().get_params() else {"C": C}
-    return LogisticRegression(**penalty, **options)
-
-
 class Logistic(LibraryClassifier):
     _encoding = ScaledOneHot
 
@@ -34,7 +28,7 @@ class Logistic(LibraryClassifier):
         self.C = C
 
     def _model(self, X: np.ndarray, y: np.ndarray) -> Any:
-        return logistic_regression(self.C, max_iter=500)
+        return LogisticRegression(alpha=1 / self.C, max_iter=500)
 
 
 class NearestNeighbours(LibraryClassifier):
@@ -80,7 +74,7 @@ class MarginClassifier(TableClassifier):
 
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         self.model_ = self._fit_model(X, y)
-        self.curve_ = make_pipeline(StandardScaler(), logistic_regression(10)).fit(self._scores(X), y)
+        self.curve_ = make_pipeline(StandardScaler(), LogisticRegression(alpha=0.1)).fit(self._scores(X), y)
 
     def _probabilities(self, X: np.ndarray) -> np.ndarray:
         return self.curve_.predict_proba(self._scores(X))

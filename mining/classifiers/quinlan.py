@@ -53,9 +53,9 @@ class MultiwayTree(TableClassifier):
             taken = np.bincount((first[nodes] + branch)[known], weights[known], len(parent))
             share = taken / np.bincount(parent, taken)[parent]
             rows, nodes, weights = _descend(rows, weights, branch, first[nodes], widths[nodes], share)
-            counts = np.bincount(nodes * n_classes + y[rows], weights, len(parent) * n_classes)
+            flat = np.bincount(nodes * n_classes + y[rows], weights, len(parent) * n_classes)
             kept = weights >= _LEAST_FRAGMENT
-            level = Level(rows[kept], nodes[kept], weights[kept], y[rows[kept]], counts.reshape(-1, n_classes))
+            level = Level(rows[kept], nodes[kept], weights[kept], y[rows[kept]], flat.reshape(-1, n_classes))
             parent = parent + start
         self.column_, self.threshold_, self.first_child_, self.counts_, self.share_, self.parent_, *merits = map(
             np.concatenate, zip(*layers, strict=True)

@@ -73,8 +73,8 @@ class Attribute:
             pairs = np.arange(n_nodes * width)
         else:
             pairs, keys = np.unique(keys, return_inverse=True)
-        counts = np.bincount(level.classes * len(pairs) + keys, level.weights, n_classes * len(pairs))
-        counts = counts.reshape(n_classes, -1)
+        flat = np.bincount(level.classes * len(pairs) + keys, level.weights, n_classes * len(pairs))
+        counts = flat.reshape(n_classes, -1)
         nodes, ranks = np.divmod(pairs, width)
         kept = np.flatnonzero((ranks < len(self.values)) & counts.any(axis=0))
         return nodes[kept], ranks[kept], counts.take(kept, axis=1)

@@ -20,7 +20,7 @@ class Nearest:
     reach: float | None = None
 
     @classmethod
-    def centre(cls, centres: np.ndarray) -> "Nearest":
+    def centre(cls, centres: np.ndarray) -> Nearest:
         return cls(centres.astype(float), np.arange(len(centres)))
 
     def assign(self, points: np.ndarray) -> np.ndarray:

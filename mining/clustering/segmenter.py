@@ -8,6 +8,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile
 import numpy as np
 import pandas as pd
 import sklearn
+lazy import skops.io
 
 from mining.clustering.rules import NOISE, Fuzzy, Kernel, Mixture, Rule
 from mining.clustering.space import Corners, Line, Space
@@ -44,16 +45,12 @@ class Segmenter:
         return np.concatenate([self.rule.memberships(points).max(axis=1) for points in self._points(rows)])
 
     def to_bytes(self) -> bytes:
-        import skops.io
-
         archive: bytes = skops.io.dumps(self, compression=ZIP_DEFLATED)
         return f"{sklearn.__version__}\n".encode() + archive
 
     @staticmethod
-    def from_bytes(stored: bytes) -> "Segmenter":
+    def from_bytes(stored: bytes) -> Segmenter:
         """Builds only the types that a segmenter is made of, so a changed file cannot run code."""
-        import skops.io
-
         version, _, archive = stored.partition(b"\n")
         if version != sklearn.__version__.encode():
             raise DataError(

@@ -49,7 +49,7 @@ class Space:
     axes: list[Line | Corners]
 
     @classmethod
-    def fit(cls, features: pd.DataFrame, scale: bool = True) -> "Space":
+    def fit(cls, features: pd.DataFrame, scale: bool = True) -> Space:
         """Over the columns that vary."""
         axes: list[Line | Corners] = []
         for name in features.columns:

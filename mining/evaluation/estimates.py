@@ -15,7 +15,7 @@ class Estimate:
     """Test rows over training rows, when the samples are splits. None when they are a jackknife."""
 
     @classmethod
-    def over_splits(cls, scores: np.ndarray, overlap: float) -> "Estimate":
+    def over_splits(cls, scores: np.ndarray, overlap: float) -> Estimate:
         defined = scores[~np.isnan(scores)]
         return cls(float(defined.mean()) if len(defined) else np.nan, scores, overlap)
 
@@ -45,7 +45,7 @@ class Estimate:
         low, high = np.clip([self.mean - margin, self.mean + margin], least, most)
         return float(low), float(high)
 
-    def p_value(self, other: "Estimate") -> float:
+    def p_value(self, other: Estimate) -> float:
         """Of the two-sided paired t-test that the two do equally well."""
         difference = Estimate(self.mean - other.mean, self.samples - other.samples, self.overlap)
         if difference.error == 0:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
+lazy from sklearn.decomposition import PCA
+lazy from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from mining.dataset import Dataset, is_nominal
 from mining.discretise import mdl_cuts
@@ -49,8 +51,6 @@ def fill_tag(rows: Dataset, columns: list[str]) -> Iterator[Fill]:
 
 
 def fill_probable(rows: Dataset, columns: list[str], seed: int) -> Iterator[Infer | Fill]:
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-
     for column in columns:
         values = rows.features[column]
         if not values.hasnans or not values.count() or rows.features.shape[1] == 1:
@@ -111,8 +111,6 @@ def z_score(rows: Dataset, columns: list[str]) -> Iterator[Scale]:
 
 def principal_components(rows: Dataset, columns: list[str], keep: float) -> Iterator[Project]:
     """Of the z-scores. `keep` is a number of components or, below 1, a share of the variance."""
-    from sklearn.decomposition import PCA
-
     scales = [scale for scale in z_score(rows, columns) if rows.features[scale.column].nunique() > 1]
     if scales:
         names = [scale.column for scale in scales]

@@ -13,6 +13,7 @@ from warehouse.errors import DataError
 from warehouse.model import UNKNOWN
 from warehouse.snapshot import Snapshot
 from warehouse.sql import ident, literal
+lazy from mining.spelling import positive_class
 
 
 def contact_time(setup: Setup) -> str:
@@ -33,8 +34,6 @@ def classes(snapshot: Snapshot, setup: Setup) -> tuple[object, object]:
     column = setup.fact.fields[setup.target].column
     if column.type == "boolean" and setup.positive is None:
         return True, False
-    from mining.spelling import positive_class
-
     target = ident(setup.target)
     known = f"{target} NOTNULL AND {target} IS DISTINCT FROM {literal(column.unknown)}"
     sql = f"SELECT {target}, count(*) FROM {setup.fact.table} WHERE {known} GROUP BY 1 ORDER BY 1 LIMIT 3"

@@ -28,7 +28,7 @@ class Tally:
     strays: Counter[str]
     """The rows with each category that training did not have, or beyond each end of its numbers."""
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(self.counts + other.counts, self.strays + other.strays)
 
 
@@ -103,7 +103,7 @@ def draw_portrait(features: pd.DataFrame, log_odds: np.ndarray, weights: np.ndar
     return portrait
 
 
-def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> "list[pd.Categorical[str]]":
+def main_reasons(portrait: Sequence[Bins], rows: pd.DataFrame) -> list[pd.Categorical[str]]:
     """The value that raises each row's score most, then the next, and so on; missing where no more do."""
     codes, labels = pd.factorize(pd.Index([label for bins in portrait for label in bins.labels]))
     effects = np.array([effect for bins in portrait for effect in bins.effects])

@@ -5,14 +5,17 @@ import shutil
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+lazy from importlib.metadata import version
+
+lazy import skops.io
 
 from warehouse.errors import MartError, suggest
 from warehouse.generations import protect
 from warehouse.snapshot import Snapshot
-
-if TYPE_CHECKING:
-    from mining.propensity.training import Fitted
+lazy from mining.propensity.portrait import Bins
+lazy from mining.propensity.recipe import Ranker
+lazy from mining.propensity.training import Fitted
 
 CHAMPIONS = "champions"
 """In the database's state: the ids of the champions so far, the current one last."""
@@ -50,8 +53,6 @@ class Record:
 
 
 def library_versions() -> dict[str, str]:
-    from importlib.metadata import version
-
     return {name: version(name) for name in ("scikit-learn", "skops", "numpy", "pandas", "duckdb")}
 
 
@@ -74,12 +75,7 @@ class Registry:
         except (ValueError, TypeError) as error:
             raise UnusableModel(f"The record of model {id} in {self._folder(id)} is damaged.") from error
 
-    def load(self, record: Record) -> "Fitted":
-        import skops.io
-
-        from mining.propensity.portrait import Bins
-        from mining.propensity.recipe import Ranker
-        from mining.propensity.training import Fitted
+    def load(self, record: Record) -> Fitted:
 
         then, now = record.versions.get("scikit-learn"), library_versions()["scikit-learn"]
         if then != now:
@@ -92,10 +88,8 @@ class Registry:
         through = datetime.fromisoformat(record.through) if record.through else None
         return Fitted(ranker, portrait, record.slope, through, record.last_file)
 
-    def save(self, record: Record, fitted: "Fitted", group: str | None) -> None:
+    def save(self, record: Record, fitted: Fitted, group: str | None) -> None:
         """The caller holds the mart's write lock."""
-        import skops.io
-
         draft = self.root / "draft"
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)

@@ -37,7 +37,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.about)
 
-    def __getitem__(self, rows: np.ndarray) -> "Sample":
+    def __getitem__(self, rows: np.ndarray) -> Sample:
         return Sample(self.features[rows], self.about[rows])
 
     @property

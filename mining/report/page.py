@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+lazy import vl_convert
+
 from warehouse.table import Table
 
 _STYLE = """
@@ -34,7 +36,7 @@ class Chart:
 @dataclass(frozen=True)
 class Outline:
     text: str
-    children: Sequence["Outline"] = ()
+    children: Sequence[Outline] = ()
     open: bool = True
 
 
@@ -69,8 +71,6 @@ def render_page(title: str, sections: Sequence[Section], table_html: Callable[[T
 
 
 def _svg(chart: Chart) -> str:
-    import vl_convert
-
     return vl_convert.vegalite_to_svg({"config": _CHART_STYLE} | chart.spec, allowed_base_urls=[])
 
 

@@ -50,7 +50,7 @@ class Manifest:
         (version / MANIFEST).write_text(json.dumps(asdict(self), indent=1), encoding="utf-8")
 
     @classmethod
-    def read(cls, version: Path) -> "Manifest | None":
+    def read(cls, version: Path) -> Manifest | None:
         """None if it is missing or damaged."""
         try:
             stored = json.loads((version / MANIFEST).read_bytes())
@@ -59,7 +59,7 @@ class Manifest:
                 for name, table in stored["tables"].items()
             }
             return cls(**stored | {"tables": tables})
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             return None
 
 

@@ -31,7 +31,7 @@ class Batch:
     parts: dict[Group, In] = field(default_factory=dict)
     """If there are any, each shape has one of these groups. Its other groups are those of every shape."""
 
-    def absorb(self, other: "Batch") -> None:
+    def absorb(self, other: Batch) -> None:
         self.measures |= other.measures
         for shape, block in other.blocks.items():
             for own, members in zip(self.blocks.setdefault(shape, [set() for _ in block]), block, strict=True):

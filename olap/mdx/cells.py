@@ -35,7 +35,7 @@ class Cells:
         if value is None:
             key = measure, tuple(map(grain_of, place))
             for block, _ in self._loaded[key]:
-                if all(map(contains, block, place)):
+                if all(map(contains, block, place, strict=True)):
                     return None
             self._missed[key].append(place)
         return value
@@ -47,7 +47,9 @@ class Cells:
             if not self._loaded[measure, _shape(block)]:
                 self.occupied(measure, block)
                 return [None] * len(columns[0])
-            if any(all(map(set.issubset, block, loaded)) for loaded, _ in self._loaded[measure, _shape(block)]):
+            if any(
+                all(map(set.issubset, block, loaded, strict=True)) for loaded, _ in self._loaded[measure, _shape(block)]
+            ):
                 return list(map(self._values[measure].get, places))
         return [self.value(measure, place) for place in places]
 
@@ -55,7 +57,7 @@ class Cells:
         """The places in a block, and perhaps others of its shape, where the measure's fact has rows."""
         shape = _shape(block)
         for loaded, places in self._loaded[measure, shape]:
-            if all(map(set.issubset, block, loaded)):
+            if all(map(set.issubset, block, loaded, strict=True)):
                 return places
         self._missed_blocks.append((measure, shape, block))
         return []
@@ -72,7 +74,7 @@ class Cells:
                 self._loaded[measure, shape].append((block, []))
                 continue
             if len(earlier := self._loaded[measure, shape]) >= _PATIENCE:
-                block = list(map(_widened, block, earlier[-1][0]))
+                block = list(map(_widened, block, earlier[-1][0], strict=True))
             recorded.append(Batch(fact, {measure}, {shape: block}))
         for batch in merged(self.space, recorded):
             batch.measures |= {measure for measure in self.expected if self.space.facts_of(measure) == [batch.fact]}

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from olap.mdx.schema import Hierarchy, Member, Set, Tuple
 from warehouse.errors import QueryError
-
-if TYPE_CHECKING:
-    from olap.mdx.evaluation import Evaluation
+lazy from olap.mdx.evaluation import Evaluation
 
 Lazy = Callable[["Context"], Any]
 
@@ -20,10 +18,10 @@ _WORTH_COLUMNS = 20
 class Context:
     __slots__ = ("members", "run")
 
-    def __init__(self, run: "Evaluation", members: Tuple) -> None:
+    def __init__(self, run: Evaluation, members: Tuple) -> None:
         self.run, self.members = run, members
 
-    def at(self, changed: Iterable[Member]) -> "Context":
+    def at(self, changed: Iterable[Member]) -> Context:
         members = list(self.members)
         for member in changed:
             members[member.slot] = member
@@ -55,7 +53,7 @@ class Context:
                 run.positions[id(tuples)] = outer
         return values
 
-    def within(self, tuples: Set) -> "Context":
+    def within(self, tuples: Set) -> Context:
         """The context in which a cell covers the facts of all the tuples together. There must be some."""
         return self.at(self.run.as_one(tuples))
 
@@ -122,7 +120,7 @@ class Applied:
     """A function of nothing but such cells and constants."""
 
     body: Callable[..., Any]
-    args: tuple["Columnar", ...] = ()
+    args: tuple[Columnar, ...] = ()
 
     def __call__(self, ctx: Context) -> Any:
         return self.body(*[arg(ctx) for arg in self.args])
@@ -130,7 +128,7 @@ class Applied:
     def column(self, ctx: Context, tuples: Set) -> list[Any]:
         if not self.args:
             return [self.body()] * len(tuples)
-        return list(map(self.body, *[arg.column(ctx, tuples) for arg in self.args]))
+        return list(map(self.body, *[arg.column(ctx, tuples) for arg in self.args], strict=False))
 
 
 Columnar = FixedCell | Applied

@@ -3,7 +3,7 @@
 import math
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 from olap.mdx import limits
 from olap.mdx.binder import Binder
@@ -13,12 +13,11 @@ from olap.mdx.expressions import Expr
 from olap.mdx.schema import Group, Member, Set, Tuple
 from warehouse.errors import QueryError
 
-T = TypeVar("T")
 Formatter = Callable[[float | None, str | None], str]
 
 _STACKED_MEMBERS = 10
 _KEPT_INDEXES = 1000
-_UNKNOWN = object()
+_UNKNOWN = sentinel("_UNKNOWN")
 
 
 class _TooDeep(Exception):
@@ -56,7 +55,7 @@ class Evaluation:
         self._alone: dict[frozenset[Member], Member] = {}
         self._depth = self._batches = 0
 
-    def settle(self, compute: Callable[[], T]) -> T:
+    def settle[T](self, compute: Callable[[], T]) -> T:
         """Repeat a computation until every cell that it read was at hand."""
         while True:
             steps = self.budget.steps
@@ -83,7 +82,7 @@ class Evaluation:
                 (self._tentative if self.cells.pending else self._final)[key] = value
         return value
 
-    def index(self, tuples: Set, make: Callable[[Set], T]) -> T:
+    def index[T](self, tuples: Set, make: Callable[[Set], T]) -> T:
         """Something made from a set, which is kept for as long as formulas keep giving that very set."""
         kept = self._indexes.pop((make, id(tuples)), None)
         if kept is None:

@@ -29,14 +29,14 @@ class Expr:
     run: Lazy
     name: str = ""
     """The function, in lower case; `constant`; or `cell`, the value at its argument."""
-    args: tuple["Expr", ...] = ()
+    args: tuple[Expr, ...] = ()
     hierarchies: tuple[Hierarchy, ...] | None = None
     """Those of its members, where they are known before it runs. Those of NULL and {} are ()."""
     reads: Slots = frozenset()
     """The hierarchies whose current members it may depend on."""
     constant: Any = None
 
-    def walk(self, through_values: bool = True) -> Iterator["Expr"]:
+    def walk(self, through_values: bool = True) -> Iterator[Expr]:
         pending, seen = [self], {self}
         while pending:
             yield (expression := pending.pop())

@@ -1,11 +1,8 @@
 """How much one statement may ask for."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 from warehouse.errors import QueryError
-
-T = TypeVar("T")
 
 MOST_CHARACTERS = 1_000_000
 MOST_NESTING = 120
@@ -44,7 +41,7 @@ class Budget:
         if self.steps > MOST_STEPS:
             raise self._refusal(self.steps)
 
-    def paced(self, items: Sequence[T]) -> Iterator[T]:
+    def paced[T](self, items: Sequence[T]) -> Iterator[T]:
         """The items of a loop, which is refused early if its turns keep a pace that would pass the limit.
 
         The first turns may only seem costly: they come to the top members, and work out what is then remembered.

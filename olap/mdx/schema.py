@@ -21,9 +21,9 @@ NULL_NAME = "#null"
 
 @dataclass(eq=False, repr=False, slots=True)
 class Member:
-    level: "Level"
+    level: Level
     name: str
-    parent: "Member | None" = None
+    parent: Member | None = None
     keys: Keys = ()
     order: tuple[Any, ...] = ()
     """Sorts a hierarchy's members, parents first."""
@@ -31,21 +31,21 @@ class Member:
     """Its place among the members of its level, if it is one of them."""
     properties: Mapping[str, Any] = field(default_factory=dict)
     measure: model.Measure | None = None
-    calculation: "Calculation | None" = None
-    stands_for: "Member | None" = None
+    calculation: Calculation | None = None
+    stands_for: Member | None = None
     """The member that a visual total or a data member is made from."""
-    group: "Group | None" = None
+    group: Group | None = None
     slot: int = field(init=False)
-    grain: "Level | Group" = field(init=False)
+    grain: Level | Group = field(init=False)
     """Cells whose members have the same grains come from one grouping set."""
-    below: list["Member"] = field(init=False, default_factory=list)
+    below: list[Member] = field(init=False, default_factory=list)
     _unique_name: str = field(init=False, default="")
 
     def __post_init__(self) -> None:
         self.slot, self.grain = self.level.hierarchy.slot, self.group or self.level
 
     @property
-    def hierarchy(self) -> "Hierarchy":
+    def hierarchy(self) -> Hierarchy:
         return self.level.hierarchy
 
     @property
@@ -66,7 +66,7 @@ class Member:
         return self.name == model.UNKNOWN and self.is_period
 
     @property
-    def plain(self) -> "Member":
+    def plain(self) -> Member:
         return self.stands_for or self
 
     @property
@@ -76,7 +76,7 @@ class Member:
         return self.level.depth
 
     @property
-    def children(self) -> list["Member"]:
+    def children(self) -> list[Member]:
         for level in self.hierarchy.levels[self.level.depth + 1 :]:
             level.load()
             if not self.hierarchy.is_ragged:
@@ -96,7 +96,7 @@ class Member:
         """Its keys as they are typed after &, its own first."""
         return [NULL_NAME if key is None else stored.key_text(key) for key in self.keys[::-1] or [self.name]]
 
-    def lineage(self) -> Iterator["Member"]:
+    def lineage(self) -> Iterator[Member]:
         """This member, then its ancestors."""
         member: Member | None = self.plain
         while member:
@@ -110,9 +110,9 @@ Set = list[Tuple]
 
 @dataclass(eq=False)
 class Calculation:
-    formula: "Expr | None" = None
+    formula: Expr | None = None
     solve_order: float = 0
-    properties: dict[str, "Expr"] = field(default_factory=dict)
+    properties: dict[str, Expr] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -123,7 +123,7 @@ class Group:
 
 
 class Level:
-    def __init__(self, hierarchy: "Hierarchy", name: str, source: model.Level | None = None) -> None:
+    def __init__(self, hierarchy: Hierarchy, name: str, source: model.Level | None = None) -> None:
         self.hierarchy, self.name, self.source = hierarchy, name, source
         self.depth = len(hierarchy.levels)
         self.fields: tuple[str, ...] = ()
@@ -208,7 +208,7 @@ class Level:
 
 
 class Hierarchy:
-    def __init__(self, space: "Space", source: model.Hierarchy | None) -> None:
+    def __init__(self, space: Space, source: model.Hierarchy | None) -> None:
         """With no `source`, the measures."""
         self.space, self.source, self.slot = space, source, len(space.hierarchies)
         self.name = source.caption if source else "Measures"

@@ -7,16 +7,14 @@ from dataclasses import replace
 from functools import cache, partial, reduce
 from itertools import chain, islice, product, starmap
 from operator import add, itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from olap.mdx import limits
 from olap.mdx.context import Context
 from olap.mdx.expressions import UNTRACKED, Expr, Slots, current_cell, slots_of
 from olap.mdx.schema import Member, Set, Tuple
 from warehouse.errors import QueryError
-
-if TYPE_CHECKING:
-    from olap.mdx.binder import Binder
+lazy from olap.mdx.binder import Binder
 
 SMALL_PRODUCT = 500
 _CROSS_JOINS = ("crossjoin", "*", "()")
@@ -119,7 +117,7 @@ def _witnesses(ctx: Context) -> list[Member]:
     return list(by_fact.values())
 
 
-def without_empty_products(binder: "Binder", axes: Sequence[Expr], slicer: Expr | None, number: int) -> Expr:
+def without_empty_products(binder: Binder, axes: Sequence[Expr], slicer: Expr | None, number: int) -> Expr:
     """A NON EMPTY axis, with its cross joins cut down to the tuples that may have a cell."""
     shown = [*axes, *([slicer] if slicer else [])]
     free = reach_of(binder, _calculated_in(binder, shown))
@@ -153,7 +151,7 @@ def occupied_axis(ctx: Context, axes: Sequence[Set], number: int) -> Set:
     return axes[number] if reach is None else occupied_product(ctx, [axes[number]], reach | {m.slot for m in others})
 
 
-def with_sparse_set(binder: "Binder", function: str, args: tuple[Expr, ...]) -> tuple[Expr, ...]:
+def with_sparse_set(binder: Binder, function: str, args: tuple[Expr, ...]) -> tuple[Expr, ...]:
     """A function's arguments, with a cross join cut down to the tuples that can make a difference to it."""
     name = function.lower()
     if name == "count" and args[-1].constant == "EXCLUDEEMPTY":
@@ -182,7 +180,7 @@ def with_sparse_set(binder: "Binder", function: str, args: tuple[Expr, ...]) -> 
     return replace(args[0], run=run), *args[1:]
 
 
-def _calculated_in(binder: "Binder", expressions: Iterable[Expr]) -> list[Member]:
+def _calculated_in(binder: Binder, expressions: Iterable[Expr]) -> list[Member]:
     """The calculated members that these sets or tuples may hold."""
     parts = [part for expression in expressions for part in expression.walk(through_values=False)]
     if any(part.name in _OPEN_ENDED for part in parts):
@@ -190,13 +188,13 @@ def _calculated_in(binder: "Binder", expressions: Iterable[Expr]) -> list[Member
     return [part.constant for part in parts if isinstance(part.constant, Member) and part.constant.calculation]
 
 
-def reach_of(binder: "Binder", members: Iterable[Member]) -> Slots | None:
+def reach_of(binder: Binder, members: Iterable[Member]) -> Slots | None:
     """The hierarchies along which these members' formulas look for facts. None if one has a value without any."""
     return _Reach(binder).of_members(members)
 
 
 class _Reach:
-    def __init__(self, binder: "Binder") -> None:
+    def __init__(self, binder: Binder) -> None:
         self._binder = binder
         self._seen: set[Member] = set()
 

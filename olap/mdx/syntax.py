@@ -30,7 +30,7 @@ class Node:
     form: str
     """literal, omitted, name, dot, method, call or alias. Operators, tuples and sets are calls."""
     value: Any = None
-    args: tuple["Node", ...] = ()
+    args: tuple[Node, ...] = ()
     depth: int = field(init=False)
 
     def __post_init__(self) -> None:

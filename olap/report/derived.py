@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import sqrt
 from typing import Any
+lazy from statistics import NormalDist
 
 from olap.query import Keys
 from olap.report.figures import Figures
@@ -12,6 +13,7 @@ from olap.report.headings import OTHER, Heading
 from olap.report.outputs import Output, is_ratio, rate_parts, require_numbers
 from warehouse.errors import QueryError
 from warehouse.model import Measure
+lazy from olap.report.over_time import over_time
 
 
 def column_values(
@@ -55,15 +57,11 @@ def _values(figures: Figures, output: Output, depth: int, pivoted: bool, cells: 
         wholes = (_totals if output.function == "share" else _parents)(figures, measure, depth, pivoted, cells)
         pairs = zip(values, wholes, strict=True)
         return [float(part) / float(whole) if part is not None and whole else None for part, whole in pairs]
-    from olap.report.over_time import over_time
-
     return over_time(figures, output, grouping, cells)
 
 
 def wilson(successes: Any, trials: Any, confidence: float) -> tuple[float | None, float | None]:
     """The score interval of a proportion, which stays honest for few trials and at 0% and 100%."""
-    from statistics import NormalDist
-
     if not trials or successes is None or not 0 <= successes <= trials:
         return None, None
     z, won, tried = NormalDist().inv_cdf((1 + confidence) / 2), float(successes), float(trials)

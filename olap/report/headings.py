@@ -19,7 +19,7 @@ class _Other:
 OTHER = _Other()
 """The key of the row that stands for every member outside the top ones."""
 
-_ABSENT = object()
+_ABSENT = sentinel("_ABSENT")
 
 Filled = tuple[Column, list[Any]]
 
@@ -63,7 +63,7 @@ class Heading:
         kind = "INTEGER" if is_year else level.column.sql_type
         shown = {None: UNKNOWN, OTHER: str(OTHER), _ABSENT: beyond}
         own = Column(level.name, role="time" if level.hierarchy.time else "level", type=kind)
-        columns: list[Filled] = [(own, list(map(shown.get, keys, keys)))]
+        columns: list[Filled] = [(own, list(map(shown.get, keys, keys, strict=True)))]
         if level.column.label:
             labels = [self.name(row) if len(row) > self.place else None for row in rows]
             columns.append((Column(level.column.label, type="VARCHAR"), labels))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 import duckdb
 
@@ -15,8 +14,9 @@ from olap.rewrite.statement import calls_measure, split_statement
 from olap.statements import Statement, remembered
 from warehouse.errors import QueryError
 from warehouse.snapshot import Snapshot
-
-T = TypeVar("T")
+lazy from olap.rewrite.dialects import translate
+lazy from olap.rewrite.parse import NoRoute
+lazy from olap.rewrite.route import route
 
 _LONGEST_PARSED = 20_000
 _UNKNOWN_COLUMN = re.compile(r'Referenced column "(\w+)" (?:was )?not found')
@@ -32,7 +32,7 @@ class Rewritten(Statement):
     gaps: Mapping[str, Plan] = field(default_factory=dict)
     """Marks in a text that is kept, each for the SQL of a plan that holds part of the answer."""
 
-    def run(self, execute: Callable[[str], T]) -> T:
+    def run[T](self, execute: Callable[[str], T]) -> T:
         """Call `execute` with the SQL. A mistake in the query is reported in terms of the user's own text."""
         if self.original is not None:
             with suppress(duckdb.ProgrammingError, duckdb.DataError):
@@ -55,8 +55,6 @@ def rewrite(snapshot: Snapshot, text: str, dialect: str | None = None, use_cuboi
 
 def _rewrite(snapshot: Snapshot, text: str, dialect: str | None, use_cuboids: bool) -> Rewritten:
     if dialect:
-        from olap.rewrite.dialects import translate
-
         text = translate(text, dialect)
     prefix, query = split_statement(snapshot.con, text)
     measures = {name for cube in snapshot.model.cubes.values() for name in cube.measures}
@@ -66,9 +64,6 @@ def _rewrite(snapshot: Snapshot, text: str, dialect: str | None, use_cuboids: bo
 
     if reason := _why_not_worth_parsing(snapshot, query.lower(), use_cuboids):
         return unchanged(reason)
-    from olap.rewrite.parse import NoRoute
-    from olap.rewrite.route import route
-
     try:
         routing = route(snapshot, query, use_cuboids)
     except (NoRoute, RecursionError) as error:

@@ -26,7 +26,7 @@ class NoRoute(Exception):
 
 
 def _placing(parse: Callable[..., Any]) -> Any:
-    def placed(parser: "_Parser", *args: Any, **kwargs: Any) -> Any:
+    def placed(parser: _Parser, *args: Any, **kwargs: Any) -> Any:
         parser.steps += 1
         if parser.steps > _MOST_STEPS_A_TOKEN * len(parser._tokens):
             raise SqlglotError("Too much backtracking")  # it doubles with each level of date(date(...))
@@ -136,7 +136,7 @@ class Splice:
         self.text = text
         self.edits = dict(edits or {})
 
-    def copy(self) -> "Splice":
+    def copy(self) -> Splice:
         return Splice(self.text, self.edits)
 
     def read(self, place: Span) -> str:

@@ -25,7 +25,7 @@ class Source:
     is_star: bool = False
     joining: tuple[exp.Expr, ...] = ()
     """The conditions in WHERE that join the tables."""
-    narrowing: tuple[tuple["Source", exp.Expr], ...] = ()
+    narrowing: tuple[tuple[Source, exp.Expr], ...] = ()
     """The conditions of the listings that the view is read through, each with the source of its columns."""
 
     def field(self, column: exp.Column) -> str | None:

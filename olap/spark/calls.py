@@ -102,7 +102,7 @@ class CallWriter(CastWriter):
             return f"count(*){over}"
         for form, template in forms.items():
             kinds = form.split()
-            if len(kinds) == len(arguments) and all(map(fits, arguments, kinds)):
+            if len(kinds) == len(arguments) and all(map(fits, arguments, kinds, strict=True)):
                 if distinct and (over or "{distinct}" not in template):
                     raise Untranslatable(f"DISTINCT in {name}(){' OVER' * bool(over)}")
                 places = scale_of(type_of(arguments[0])) if kinds[:1] == ["decimal"] else 0

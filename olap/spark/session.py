@@ -11,14 +11,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pyarrow as pa
+lazy from pyspark import SparkConf, SparkContext
+lazy from pyspark.logger import PySparkLogger
+lazy from pyspark.sql import SparkSession
+lazy from pyspark.sql.connect.client.retries import DefaultPolicy
+lazy from pyspark.sql.connect.session import SparkSession as ConnectSession
 
 from olap.export.settings import SparkSettings
 from warehouse.errors import MartError, QueryError
 from warehouse.model import Settings
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 # The translation counts on these, whatever the cluster's own defaults are.
 _MEANING = {
@@ -48,14 +52,12 @@ _IDLE_WARNINGS = r".*(pandas|RETRIES_EXCEEDED|escapedStringLiterals)"
 _CONNECT_RETRIES = 3
 _LEAST_MEBIBYTES = 512
 
-_sessions: dict[object, "Session"] = {}
+_sessions: dict[object, Session] = {}
 _starting = threading.Lock()
 
 
 class Session:
     def __init__(self, spark: Any) -> None:
-        from pyspark.logger import PySparkLogger
-
         PySparkLogger.getLogger("SQLQueryContextLogger").disabled = True  # it prints each error, which is also raised
         self._spark = spark
         self.has_failed = False
@@ -75,7 +77,7 @@ class Session:
             rows.selectExpr(*(f"`{column}`" for column in columns), row_id).createOrReplaceTempView(name)
         self._views.add(name)
 
-    def run(self, sql: str, width: int) -> "pa.Table":
+    def run(self, sql: str, width: int) -> pa.Table:
         """The rows, in columns named c0, c1 and so on."""
         with self._in_use():
             return self._spark.sql(sql).toDF(*(f"c{n}" for n in range(width))).toArrow()
@@ -118,10 +120,7 @@ def session(settings: SparkSettings, limits: Settings) -> Session:
 
 
 def _connect(settings: SparkSettings) -> Any:
-    from pyspark.sql.connect.client.retries import DefaultPolicy
-    from pyspark.sql.connect.session import SparkSession
-
-    spark = SparkSession(str(settings.connect))
+    spark = ConnectSession(str(settings.connect))
     spark.client.set_retry_policies([DefaultPolicy(max_retries=_CONNECT_RETRIES)])  # by default it tries for 10 minutes
     atexit.register(_disconnect, spark)  # left to the garbage collector, closing can wait for ever
     for key, value in settings.config.items():
@@ -140,9 +139,6 @@ def _start(settings: SparkSettings, limits: Settings) -> Any:
     if not shutil.which("java", path=str(Path(home) / "bin") if home else None):
         where = f"JAVA_HOME, {home}, has no bin/java" if home else "there is no `java` on the PATH"
         raise MartError(f"--engine spark needs Java 17 or 21, and {where}. Install it, or use `connect` under [spark].")
-    from pyspark import SparkConf, SparkContext
-    from pyspark.sql import SparkSession
-
     threads = limits.threads or os.cpu_count() or 1
     master = settings.master or f"local[{threads}]"
     config = _QUIET | {"spark.master": master}

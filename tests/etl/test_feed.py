@@ -367,3 +367,8 @@ def test_forgetting_names_packed_files_that_are_no_single_table(tmp_path):
         for client in ("K-2", "K-1"):
             archive.writestr(f"calls{client[-1]}.csv", contacts(f"c1,{client},2025-02-01,no"))
     assert {path.name for path in built.forget("K-1")} == {"a.csv", "ragged.csv.gz", "two.zip"}
+
+
+def test_a_mistyped_option_is_named(tmp_path):
+    with pytest.raises(mart.DataError, match=r"no option 'asof'\. Did you mean 'as_of'"):
+        load(mart.open(tmp_path), {"asof": "2025-01-01"}, a=clients("1,2025-01-01,student"))

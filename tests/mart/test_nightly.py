@@ -55,7 +55,7 @@ def kill_after_the_load(folder):
 def test_thirty_nights(tmp_path, no_report):
     """Night 4 is missed, the contacts of 7 come late, 11 has a bad file, 14 is killed, and 20 turns behaviour."""
     files = write_sample(
-        tmp_path / "feed", 3000, 9000, 30, first_night=FIRST_NIGHT, nightly_contacts=200, drift_from=20
+        tmp_path / "feed", 8000, 22_000, 30, first_night=FIRST_NIGHT, nightly_contacts=600, drift_from=20
     )
     folder, told = tmp_path / "mart", {}
     [bad] = write(tmp_path, contacts_bad=CONTACTS + contact("x", "C00000001", "2024-06-11", "perhaps"))
@@ -87,7 +87,7 @@ def test_thirty_nights(tmp_path, no_report):
     for days in ("2024-06-02..2024-06-19", "2024-06-26..2024-06-30"):
         [(best,)], [(worst,)] = (scores.dice(day=days, decile=deciles).rows() for deciles in ("1..3", "8..10"))
         assert best > 1.5 * worst
-    assert built.cube("scores").measures("scored").rows()[0][0] > 0.97 * 29 * 200
+    assert built.cube("scores").measures("scored").rows()[0][0] > 0.97 * 29 * 600
 
     listed = pd.read_csv(folder / "outbox" / "call_list.csv")
     assert len(listed) > 100

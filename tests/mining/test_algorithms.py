@@ -149,7 +149,7 @@ def test_simple_logistic_nears_the_likeliest_fit_and_leaves_noise_out():
     X = random.normal(size=(3000, 12))
     y = X[:, 0] - 2 * X[:, 1] + random.logistic(size=3000) > 0
     model = make_classifier("simple-logistic").fit(X, y)
-    likeliest = LogisticRegression(C=1e6).fit(X[:, :2], y)
+    likeliest = LogisticRegression(alpha=1e-6).fit(X[:, :2], y)
     np.testing.assert_allclose(model.coef_[1, :2], likeliest.coef_[0], rtol=0.1)
     assert np.count_nonzero(model.coef_[1, 2:]) <= 2
     assert np.count_nonzero(make_classifier("simple-logistic", max_iter=1).fit(X, y).coef_) == 1

@@ -73,7 +73,9 @@ def same_rows(actual, expected, ordered=False):
 
     if not ordered:
         actual, expected = sorted(actual, key=key), sorted(expected, key=key)
-    return len(actual) == len(expected) and all(all(map(same, a, b)) for a, b in zip(actual, expected, strict=True))
+    return len(actual) == len(expected) and all(
+        all(map(same, a, b, strict=True)) for a, b in zip(actual, expected, strict=True)
+    )
 
 
 def check(opened, con, text, reference=None, ordered=False):

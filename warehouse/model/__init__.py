@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+lazy import zoneinfo
 
 from warehouse.errors import ModelError, QueryError, suggest
 from warehouse.model.cubes import Cube, Level, snake_case
@@ -27,6 +28,7 @@ from warehouse.model.tables import (
     Stored,
     names_in,
 )
+lazy from warehouse import scores
 
 __all__ = [
     "UNKNOWN",
@@ -75,8 +77,6 @@ class Model:
             return next(iter(self.cubes.values()))
         if cube := self.cubes.get(snake_case(name)):
             return cube
-        from warehouse import scores
-
         if snake_case(name) == scores.CUBE and (cube := scores.scores_cube(self)):
             return cube
         first, hint = self.cube(), suggest(name, self.cubes)
@@ -98,7 +98,7 @@ class Model:
     def section(self, name: str) -> Section:
         return Section(self.content).child(name)
 
-    def same_star(self, other: "Model") -> bool:
+    def same_star(self, other: Model) -> bool:
         """Whether a database built from one of the two models is right for the other."""
         return all(repr(self.content.get(key)) == repr(other.content.get(key)) for key in _STAR)
 
@@ -163,10 +163,8 @@ def parse_model(text: str) -> Model:
 def _read_timezone(root: Section) -> str:
     name: str = root.get("timezone", str, "UTC")
     if name != "UTC":
-        import zoneinfo
-
         try:
             zoneinfo.ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             root.choice("timezone", sorted(zoneinfo.available_timezones()))
     return name

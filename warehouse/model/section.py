@@ -3,13 +3,11 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from warehouse.errors import ModelError, suggest
 
-T = TypeVar("T")
-
-_REQUIRED: Any = object()
+_REQUIRED = sentinel("_REQUIRED")
 _NAME = re.compile(r"[a-z][a-z0-9_]*")
 _KINDS = {
     str: "text in quotes",
@@ -91,20 +89,20 @@ class Section:
             raise self.error(key, 'gives one value for each spelling, as in { cell = "mobile", "n.a." = "" }.')
         return values
 
-    def child(self, key: str, shorthand: str | None = None) -> "Section":
+    def child(self, key: str, shorthand: str | None = None) -> Section:
         """A nested table. With `shorthand`, a bare value stands for a table with that one key."""
         value = self.get(key, object, {})
         content = {shorthand: value} if shorthand and not isinstance(value, dict) else self.get(key, dict, {})
         return Section(content, (*self._path, key))
 
-    def children(self, key: str, shorthand: str | None = None) -> Iterator["Section"]:
+    def children(self, key: str, shorthand: str | None = None) -> Iterator[Section]:
         """The tables nested under `key`, whose names the user chose."""
         parent = self.child(key)
         for name in parent.keys:
             parent.require_name(name, name)
             yield parent.child(name, shorthand)
 
-    def each(self, choices: Collection[str], read: Callable[["Section", str], T]) -> dict[str, T]:
+    def each[T](self, choices: Collection[str], read: Callable[[Section, str], T]) -> dict[str, T]:
         """Read every key, all of which must be among `choices`."""
         for key in self._content:
             if key not in choices:

@@ -94,10 +94,10 @@ class Reference:
     """The role that a dimension plays for a fact, or for a dimension that includes it."""
 
     role: str
-    dimension: "Dimension"
+    dimension: Dimension
     key: tuple[str, ...]
     prefix: str = ""
-    bridge: "Bridge | None" = None
+    bridge: Bridge | None = None
 
     @property
     def member_no(self) -> str:
@@ -112,7 +112,7 @@ class Reference:
 class Bridge:
     """A many-to-many step: `links` pairs the members that the fact refers to as `start` with others."""
 
-    links: "Dimension"
+    links: Dimension
     start: Reference
     weight: str | None
 

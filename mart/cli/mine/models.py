@@ -6,6 +6,7 @@ from mart.cli.context import open_mart
 from mart.cli.output import note, prints_table
 from mart.mining import tables
 from warehouse.table import Table
+lazy from mart.mining import champion
 
 _VIEWS = {
     "models": tables.models_table,
@@ -27,8 +28,6 @@ def models(ctx: click.Context, promote: int | None, rollback: bool, view: str) -
     if promote and rollback:
         raise click.UsageError("Give --promote or --rollback, not both.")
     if promote or rollback:
-        from mart.mining import champion
-
         note(f"Model {champion.promote(store, promote) if promote else champion.roll_back(store)} is the champion.")
     table = _VIEWS[view](store)
     if not table.rows:

@@ -12,6 +12,8 @@ from mart.cli.output import note, output_options, show
 from mart.datasets import Source, load_dataset
 from mart.mining import scores
 from warehouse.errors import DataError
+lazy from mining.propensity.sample import TableContacts
+lazy from mining.propensity.training import first_trial, fit_challenger
 
 
 @click.command()
@@ -40,9 +42,6 @@ def score(source: Source, format: str | None, output: Path | None, top: int | No
 
 def _rank_unlabelled(source: Source) -> pd.DataFrame:
     # A mart's stored list needs no estimator, and scikit-learn takes a second to import.
-    from mining.propensity.sample import TableContacts
-    from mining.propensity.training import first_trial, fit_challenger
-
     dataset = with_notes_shown(load_dataset(source))
     unknown = dataset.outcome.isna().to_numpy()
     if not unknown.any():

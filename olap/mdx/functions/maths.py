@@ -57,7 +57,7 @@ def _define_numeric(compute: Callable[..., float], *signatures: str) -> None:
             return None
         try:
             return float(compute(*numbers))
-        except (ValueError, ZeroDivisionError):
+        except ValueError, ZeroDivisionError:
             return math.nan
         except OverflowError:
             return math.inf

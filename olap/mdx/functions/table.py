@@ -12,13 +12,12 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from olap.mdx.expressions import OMITTED, Expr, Slots
 from olap.mdx.schema import Hierarchy, Space
 from warehouse.errors import QueryError, suggest
 
-Body = TypeVar("Body", bound=Callable[..., Any])
 Hierarchies = tuple[Hierarchy, ...] | None
 HierarchyRule = Callable[[Sequence[Expr], Space], Hierarchies]
 ReadRule = Callable[[Sequence[Expr], Slots], Slots]
@@ -98,7 +97,7 @@ def everything(_args: Sequence[Expr], every: Slots) -> Slots:
     return every
 
 
-def define(
+def define[Body: Callable[..., Any]](
     *signatures: str, hierarchies: HierarchyRule = like_first, reads: ReadRule | None = None
 ) -> Callable[[Body], Body]:
     def register(body: Body) -> Body:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
+lazy import re2  # takes linear time, whatever the pattern
+
 from olap.mdx.context import Context
 from olap.mdx.functions.table import define, nothing
 from olap.mdx.values import as_number, as_text, require_length
@@ -112,11 +114,9 @@ def matches(text: Text, pattern: Text) -> bool:
 
 @lru_cache(maxsize=64)
 def _compiled(pattern: str) -> Any:
-    import re2  # takes linear time, whatever the pattern
-
     options = re2.Options()
     options.log_errors = False
     try:
         return re2.compile(pattern, options)
-    except (re2.error, UnicodeError):
+    except re2.error, UnicodeError:
         raise QueryError(f"'{pattern}' is not a regular expression that MATCHES supports. Use RE2's syntax.") from None
