@@ -4,7 +4,8 @@ from functools import cached_property
 from itertools import groupby
 
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import squareform
 from sklearn.cluster import DBSCAN
 
 from mining.clustering.base import Clusterer
@@ -50,9 +51,8 @@ class Dbscan(Clusterer):
         cores = self._core_radii
         least = float(self.distances[self.distances > 0].min()) / 2
         # Two core points join once the radius covers their distance. Each such link of a spanning tree ends a cluster.
-        links = minimum_spanning_tree(
-            np.maximum(np.maximum(self.distances, np.maximum.outer(cores, cores)), least)
-        ).data
+        reaches = squareform(np.maximum(self.distances, np.maximum.outer(cores, cores)), checks=False)
+        links = np.maximum(linkage(reaches, "single")[:, 2], least)
         radii = np.geomspace(max(float(np.median(cores)), least), links.max() * 1.001, _RADII_TRIED)
         counts = {radius: int((cores <= radius).sum() - (links <= radius).sum()) for radius in radii.tolist()}
         ranges = [(count, list(run)) for count, run in groupby(counts, key=counts.__getitem__)]
