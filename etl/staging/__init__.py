@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import count
 
 import duckdb
 
@@ -21,6 +22,7 @@ from warehouse.model import Dimension
 from warehouse.sql import ident, idents, literal
 
 _GOOD, _BAD, _BLANK = 0, 1, 2
+_NUMBERS = count()
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Stager:
     def __init__(self, con: Connection, delivery: Delivery, timezone: str, notes: list[str]) -> None:
         self._con, self._delivery, self._timezone, self._notes = con, delivery, timezone, notes
         self._source = delivery.match.source
-        self._table = f"memory.staged_{id(self)}"  # a temporary table would be out of another connection's reach
+        # A temporary table would be out of another connection's reach. It outlives this object, so id() will not do.
+        self._table = f"memory.staged_{next(_NUMBERS)}"
         self._readings: list[Reading] = []
         self._parsed_ahead: Future[dict[int, int]] | None = None
 

@@ -372,3 +372,13 @@ def test_forgetting_names_packed_files_that_are_no_single_table(tmp_path):
 def test_a_mistyped_option_is_named(tmp_path):
     with pytest.raises(mart.DataError, match=r"no option 'asof'\. Did you mean 'as_of'"):
         load(mart.open(tmp_path), {"asof": "2025-01-01"}, a=clients("1,2025-01-01,student"))
+
+
+def test_many_files_of_both_members_and_facts_load_together(tmp_path):
+    model = """
+        dimensions.shop = { key = "shop_id", time = "at", columns = { town = "category" } }
+        facts.sale = { key = "id", time = "sold", dimensions = ["shop"], measures = { sales = { count = "*" } } }
+        sources.both = { into = ["shop", "sale"] }"""
+    files = {f"f{n}": f"id,sold,shop_id,at,town\n{n},2025-01-05,s{n},2025-01-01,t{n}" for n in range(10)}
+    built = build(tmp_path, model, **files)
+    assert built.sql("SELECT id, town FROM sale ORDER BY id").rows() == [(str(n), f"t{n}") for n in range(10)]
