@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator, Sequence
 
+from etl.history.trees import rebuild_trees
 from etl.keying import own_columns
 from etl.ledger import Delivery
 from etl.staging import Staged
@@ -10,7 +11,7 @@ from warehouse import catalogue
 from warehouse.constants import constants_of
 from warehouse.database import Connection, fetch, scalar
 from warehouse.errors import MartError
-from warehouse.model import Dimension, MemberList, Model, Stored
+from warehouse.model import Column, Dimension, Fact, MemberList, Model, Stored, names_in
 from warehouse.sql import ident, idents, literal, literals
 
 _UNNUMBERED = 1_000_000_000
@@ -109,54 +110,105 @@ def carry_over(con: Connection, database: str) -> None:
             EXCEPT SELECT dimension, fingerprint FROM meta.forgotten)""")
 
 
-def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str], salt: str) -> None:
-    """Put a pseudonym in place of the member's key, and blank its private attributes."""
+def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str], salt: str) -> dict[str, set[str]]:
+    """Put a pseudonym in place of the member's key, and blank its private attributes.
+
+    Returns, for each dimension, the columns that may have changed.
+    """
     if any(dimension.columns[name].type in ("date", "timestamp", "boolean") for name in dimension.key):
         raise MartError(f"The members of {dimension.name} have no id that could be replaced by a pseudonym.")
     for rows in _mentions(model, dimension, key):
         con.execute(f"DELETE FROM {rows}")
     own = _holding(dimension, key, dimension.key)
     number = scalar(con, f"SELECT {dimension.member_no} FROM {dimension.table} WHERE {own} LIMIT 1")
+    altered: dict[str, set[str]] = {}
     if number is not None:
-        for table, columns in _holders(model, dimension):
-            if isinstance(table, Dimension):
-                renamed = ", ".join(
-                    f"{ident(c)} = {pseudonym_sql(dimension, name, str(number))}"
-                    for c, name in _renamed(model, dimension, columns)
-                )
-                for stored in (table.table, *([] if set(columns) <= set(table.key) else [table.observations])):
-                    con.execute(f"UPDATE {stored} SET {renamed} WHERE {_holding(dimension, key, columns)}")
-        _blank_private(con, model, dimension, number)
+        traces = _traces(model, dimension)
+        for table, columns, private in traces:
+            _blank(con, model, table, private, _holding(dimension, key, columns))
+        for table, columns, private in traces:
+            renamed = ", ".join(
+                f"{ident(c)} = {pseudonym_sql(dimension, name, str(number))}"
+                for c, name in _renamed(model, dimension, columns)
+            )
+            is_observed = set(columns) <= table.columns.keys() and not set(columns) <= set(table.key)
+            for stored in (table.table, *([table.observations] if is_observed else [])):
+                con.execute(f"UPDATE {stored} SET {renamed} WHERE {_holding(dimension, key, columns)}")
+            altered.setdefault(table.name, set()).update(columns, private)
+        observed = ["_raw_hash", *(column.name for column in dimension.loaded if column.name in _private(dimension))]
+        blanks = ", ".join(f"{ident(name)} = NULL" for name in observed)
+        con.execute(f"UPDATE {dimension.observations} SET {blanks} WHERE _no = {number}")
+        for name in altered:
+            rebuild_trees(con, model.dimensions[name])
     catalogue.put(con, catalogue.FORGETTING_SALT, salt)
     if number is not None or not is_forgotten(con, dimension, key):
         row = f"{literal(dimension.name)}, {_fingerprint(salt, _typed(dimension, key))}"
         con.execute(f"INSERT INTO meta.forgotten SELECT {row}, {number or _last_unnumbered(con) + 1}")
+    return altered
 
 
-def _blank_private(con: Connection, model: Model, dimension: Dimension, number: int) -> None:
-    private = [column for column in dimension.attributes.values() if column.private]
+def _private(dimension: Dimension) -> set[str]:
+    return {name for name, column in dimension.attributes.items() if column.private}
+
+
+def _traces(model: Model, dimension: Dimension) -> list[tuple[Dimension, tuple[str, ...], set[str]]]:
+    """Each dimension and columns that hold a member's key, with the attributes there that are private to it."""
+    traces: list[tuple[Dimension, tuple[str, ...], set[str]]] = []
+    for table in model.dimensions.values():  # each comes after those that it includes
+        found: dict[tuple[str, ...], set[str]] = {
+            columns: set() for target, columns in key_columns(model, table) if target.name == dimension.name
+        }
+        if table.name == dimension.name:
+            found[table.key] = _private(table)
+        for include in table.includes:
+            ours = dict(zip(include.dimension.key, include.key, strict=True))
+            for holder, columns, private in traces:
+                if holder.name == include.dimension.name:
+                    copied = tuple(ours.get(name, include.prefix + name) for name in columns)
+                    found.setdefault(copied, set()).update(include.prefix + name for name in private)
+        for columns, private in found.items():
+            for name, column in table.attributes.items():
+                if names_in(column.sql, private) or name in {f"previous_{source}" for source in private}:
+                    private.add(name)
+            traces.append((table, columns, private))
+    return traces
+
+
+def _blank(con: Connection, model: Model, dimension: Dimension, names: set[str], where: str) -> None:
+    """Blank these attributes in some versions, and wherever they have been copied."""
+    versions = f"(SELECT {dimension.version_key} FROM {dimension.table} WHERE {where})"
+    private = [column for name, column in dimension.attributes.items() if name in names]
     places = [
-        (dimension.table, dimension.member_no, private),
-        (dimension.timeline, dimension.member_no, [column for column in private if column.scd == 4]),
-        *(
-            (
-                fact.table,
-                reference.member_no,
-                [f.column for f in fact.kept_in("fact") if f.reference is reference and f.column.private],
-            )
-            for fact in model.facts.values()
-            for reference in fact.references
-            if reference.dimension.name == dimension.name
-        ),
+        (dimension.table, dimension.version_key, private),
+        (dimension.timeline, dimension.version_key, [column for column in private if column.scd == 4]),
     ]
-    for table, member_no, columns in places:
+    for fact in model.facts.values():
+        for reference in fact.references:
+            if reference.dimension.name == dimension.name:
+                copies = [f for f in fact.fields.values() if f.reference is reference and f.source in names]
+                places.append((fact.table, reference.version_key, [f.column for f in copies if f.home == "fact"]))
+                if profiled := [f.column for f in copies if f.home == "profile"]:
+                    _blank_profiles(con, fact, profiled, f"{reference.version_key} IN {versions}")
+    for table, version_key, columns in places:
         if stored := [column for column in columns if column.name not in constants_of(con, table)]:
             blanks = ", ".join(f"{ident(column.name)} = {column.filled('NULL')}" for column in stored)
-            con.execute(f"UPDATE {table} SET {blanks} WHERE {member_no} = {number}")
-    observed = ["_raw_hash", *(column.name for column in private if column in dimension.loaded)]
-    con.execute(
-        f"UPDATE {dimension.observations} SET {', '.join(f'{ident(n)} = NULL' for n in observed)} WHERE _no = {number}"
-    )
+            con.execute(f"UPDATE {table} SET {blanks} WHERE {version_key} IN {versions}")
+
+
+def _blank_profiles(con: Connection, fact: Fact, columns: list[Column], where: str) -> None:
+    """Others share a profile, so these facts move to one that lacks the values."""
+    table, names = fact.profile_table, [field.name for field in fact.kept_in("profile")]
+    blanks = ", ".join(f"CAST({c.filled('NULL')} AS {c.sql_type}) AS {ident(c.name)}" for c in columns)
+    same = " AND ".join(f"blanked.{name} IS NOT DISTINCT FROM profile.{name}" for name in map(ident, names))
+    con.execute(f"""
+        CREATE OR REPLACE TEMP TABLE blanked AS SELECT * REPLACE ({blanks}) FROM {table}
+        WHERE profile_key IN (SELECT profile_key FROM {fact.table} WHERE {where});
+        INSERT INTO {table} SELECT (SELECT count(*) FROM {table}) + row_number() OVER (), *
+        FROM (SELECT {idents(names)} FROM blanked EXCEPT SELECT {idents(names)} FROM {table});
+        UPDATE {fact.table} SET profile_key = moved._new FROM (
+            SELECT blanked.profile_key AS _old, profile.profile_key AS _new
+            FROM blanked JOIN {table} AS profile ON {same}
+        ) AS moved WHERE profile_key = moved._old AND {where}""")
 
 
 def salt_of(con: Connection) -> str:

@@ -79,15 +79,15 @@ def _erase(con: Connection, name: str, key: Sequence[str], salt: str) -> None:
     model = parse_model(catalogue.read_state(con)["model"])
     if name not in model.dimensions:
         return
-    dimension = model.dimensions[name]
-    erase(con, model, dimension, key, salt)
-    erased = {*dimension.key, *(column.name for column in dimension.attributes.values() if column.private)}
+    altered = erase(con, model, model.dimensions[name], key, salt)
     shown = [
         fact.name
         for fact in model.facts.values()
-        if any(field.reference and field.source in erased and field.column.level for field in fact.fields.values())
+        for field in fact.fields.values()
+        if field.reference and field.source in altered.get(field.reference.dimension.name, ())
+        if field.column.level or field.home == "fact"
     ]
-    refresh(con, model, Changes({fact: FactChanges(rewritten=True) for fact in shown}, {name: erased}))
+    refresh(con, model, Changes({fact: FactChanges(rewritten=True) for fact in shown}, altered))
 
 
 def _holds(store: Store, path: Path, key: Sequence[str]) -> bool:
