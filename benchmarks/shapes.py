@@ -91,7 +91,8 @@ def main() -> None:
     print(
         "From Python. In brackets is the ratio to DuckDB on one flat table, with no checks, keys or cuboids: reading "
         "the CSV, appending new ids, counting each column's distinct values, or the same query. Skewed data has most "
-        "rows in a few members and days; the wide model has 60 levels; the last has a level of over 100,000 members.\n"
+        "rows in a few members and days; the wide model has 60 levels; the last has a level of over 100,000 members. "
+        "A next load also copies the file and, as it is this small, compacts it.\n"
     )
     cases = next(iter(columns.values()))
     print(markdown_table(["", *columns], [[case, *(cells[case] for cells in columns.values())] for case in cases]))

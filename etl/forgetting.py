@@ -166,6 +166,9 @@ def _traces(model: Model, dimension: Dimension) -> list[tuple[Dimension, tuple[s
                 if holder.name == include.dimension.name:
                     copied = tuple(ours.get(name, include.prefix + name) for name in columns)
                     found.setdefault(copied, set()).update(include.prefix + name for name in private)
+        for columns in list(found):
+            if (earlier := tuple(f"previous_{name}" for name in columns))[0] in table.attributes.keys() - table.columns:
+                found.setdefault(earlier, set())
         for columns, private in found.items():
             for name, column in table.attributes.items():
                 if names_in(column.sql, private) or name in {f"previous_{source}" for source in private}:

@@ -1,9 +1,11 @@
 """Forgetting reaches every place to which a member's id or private attributes are copied."""
 
 import duckdb
+import pytest
 
+import mart
 from mart.upkeep import migrate
-from tests.support import build
+from tests.support import build, write
 
 
 def traces(built, *words):
@@ -49,6 +51,31 @@ def test_a_member_is_forgotten_in_the_dimensions_that_include_it(tmp_path):
         ("p2", "Bo"),
     ]
     assert built.check() == []
+
+
+def linked_by(scd):
+    return f"""
+        dimensions.person = {{ key = "pid", columns = {{ name = {{ type = "text", private = true }} }} }}
+        dimensions.account = {{ key = "aid", time = "at", includes = ["person"], columns.pid.scd = {scd} }}
+        facts.sale = {{ key = "id", time = "sold", dimensions = ["account"], measures.sales.count = "*" }}"""
+
+
+def test_a_link_cannot_be_kept_in_a_history_table(tmp_path):
+    with pytest.raises(mart.ModelError, match="pid naming another member"):
+        build(tmp_path, linked_by(4), person="pid,name\np1,Bo")
+
+
+@pytest.mark.parametrize("scd", range(4))
+def test_a_former_holder_is_forgotten_however_the_link_changes(tmp_path, scd):
+    accounts = "aid,at,pid\na1,2025-01-01,SECRET\na1,2025-03-01,p2\na2,2025-01-01,p2\na2,2025-03-01,SECRET"
+    sales = "id,sold,aid\n1,2025-02-01,a1\n2,2025-04-01,a1\n3,2025-02-01,a2\n4,2025-04-01,a2"
+    built = build(tmp_path, linked_by(scd), person="pid,name\nSECRET,Zelda\np2,Bo", account=accounts, sale=sales)
+    built.forget("SECRET", dimension="person")
+    assert traces(built, "SECRET", "Zelda") == []
+    assert built.check() == []
+    built.load(*write(tmp_path, later="aid,at,pid\na1,2025-05-01,SECRET"))
+    assert traces(built, "SECRET", "Zelda") == []
+    assert built.cube().measures("sales").rows() == [(4,)]
 
 
 def test_private_values_leave_the_profile_and_the_cuboids(tmp_path):

@@ -58,6 +58,14 @@ def read_dimension(section: Section, earlier: Mapping[str, Dimension]) -> Dimens
             visible[column.name] = replace(column, scd=scd, private=column.private or any(c.private for c in inputs))
 
     declared = read_hierarchies(section, visible, key)
+    for link in (*(include.key for include in includes), *((own.parent,) for own in declared if own.parent)):
+        kinds = {visible[name].scd for name in link if name in visible}
+        if 4 in kinds or (3 in kinds and len(kinds) > 1):
+            raise section.error(
+                "columns",
+                f"has {' and '.join(link)} naming another member, which cannot be scd 4, nor scd 3 in part. "
+                "Use scd 2 to keep the history of that link.",
+            )
     placed = {name for hierarchy in declared for name in hierarchy.levels}
     for column in [column for column in visible.values() if column.scd == 3]:
         name = f"previous_{column.name}"
