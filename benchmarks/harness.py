@@ -15,7 +15,6 @@ import subprocess
 import sys
 import tempfile
 import time
-import venv
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +22,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS = ROOT / "benchmarks" / "peers"
+PEER_PYTHON = "python3.14"  # dlt has no release for 3.15
 MART = (sys.executable, "-m", "mart")
 SECRET = "benchmark"
 RATIOS_VARIABLE = "MART_BENCH_RATIOS"
@@ -178,7 +178,7 @@ def peer_python(name: str) -> Path:
     python, installed = home / "bin" / "python", home / "installed.txt"
     if not installed.exists() or installed.read_text() != requirements.read_text():
         progress(f"Installing {name} in {home}")
-        venv.create(home, with_pip=True, symlinks=True)
+        time_process([PEER_PYTHON, "-m", "venv", "--clear", home])
         time_process([python, "-m", "pip", "install", "-r", requirements])
         installed.write_text(requirements.read_text())
     return python

@@ -1,11 +1,13 @@
 """Time a first night's load and the next night's, as whole processes, beside bare SQL and dlt."""
 
+import shutil
 import tempfile
 from pathlib import Path
 from sys import executable
 
 from harness import (
     MART,
+    PEER_PYTHON,
     PEERS,
     SIZES,
     Usage,
@@ -70,6 +72,9 @@ def main() -> None:
     parser.add_argument("--optional-columns", action="store_true", help="include the feed's optional columns")
     parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of")
     options = parser.parse_args()
+    if "dlt" in options.loaders and not shutil.which(PEER_PYTHON):
+        progress(f"dlt is left out, as it needs {PEER_PYTHON} on the PATH.")
+        options.loaders.remove("dlt")
     clients, contacts = SIZES[options.size][0], SIZES[options.size][1] // 2
     nightly = contacts // 100
     files = sample_files(

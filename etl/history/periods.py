@@ -36,11 +36,14 @@ def periods_sql(dimension: Dimension, members: str, observations: str, moments: 
     rows = f"(FROM {moments} JOIN {observations} USING (_id, _no) JOIN {members} USING (_no))"
     rows = _carry_forward(rows, lacking)
     rows = _overwrite(rows, [dimension.attributes[column.name] for column in observed_columns(dimension)])
+    # A type 3 link brings the attributes of the member that it names now.
+    links = [column for column in dimension.of_type(3) if any(column.name in own.key for own in dimension.includes)]
+    rows = _keep_previous(rows, links)
     for include in dimension.includes:
         rows = _include(rows, include)
     rows = _derive(dimension, rows)
     rows = _overwrite(rows, [column for column in dimension.attributes.values() if column.sql])
-    return _cut_periods(dimension, _keep_previous(dimension, rows))
+    return _cut_periods(dimension, _keep_previous(rows, [c for c in dimension.of_type(3) if c not in links]))
 
 
 def single_periods_sql(dimension: Dimension, rows: str) -> str:
@@ -98,8 +101,8 @@ def _derive(dimension: Dimension, rows: str) -> str:
     return star.derive(rows, [column for column in dimension.attributes.values() if column.sql])
 
 
-def _keep_previous(dimension: Dimension, rows: str) -> str:
-    for column in dimension.of_type(3):
+def _keep_previous(rows: str, columns: list[Column]) -> str:
+    for column in columns:
         name, previous = ident(column.name), ident(f"previous_{column.name}")
         before = f"lag([{name}]) OVER ({_IN_TIME})"
         rows = f"(SELECT *, CASE WHEN {before} IS DISTINCT FROM [{name}] THEN {before} END AS {previous} FROM {rows})"

@@ -70,6 +70,7 @@ def test_a_former_holder_is_forgotten_however_the_link_changes(tmp_path, scd):
     accounts = "aid,at,pid\na1,2025-01-01,SECRET\na1,2025-03-01,p2\na2,2025-01-01,p2\na2,2025-03-01,SECRET"
     sales = "id,sold,aid\n1,2025-02-01,a1\n2,2025-04-01,a1\n3,2025-02-01,a2\n4,2025-04-01,a2"
     built = build(tmp_path, linked_by(scd), person="pid,name\nSECRET,Zelda\np2,Bo", account=accounts, sale=sales)
+    assert set(built.sql("SELECT pid, name FROM dim_account")) == {("SECRET", "Zelda"), ("p2", "Bo")}
     built.forget("SECRET", dimension="person")
     assert traces(built, "SECRET", "Zelda") == []
     assert built.check() == []
