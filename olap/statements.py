@@ -1,5 +1,6 @@
 """Keeping compiled SQL for the next time, and running it on the connection that suits it."""
 
+import re
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ _MOST_KEPT = 512
 _LONGEST_KEPT = 20_000
 _SMALL_ROWS = 125_000  # a row group, within which no filter saves reading
 _SMALL_COMPARISONS = 2_000_000
+_WINDOW = re.compile(r"\bover\b", re.IGNORECASE)  # unoptimized, each row's frame is added up afresh
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +30,7 @@ class Statement:
         rows = self.rows_read
         # Unoptimized, each row is compared with every item of an IN list.
         is_small = rows is not None and rows <= _SMALL_ROWS and rows * self.sql.count(",") <= _SMALL_COMPARISONS
-        if not is_small or snapshot.engine != "duckdb":
+        if not is_small or snapshot.engine != "duckdb" or _WINDOW.search(self.sql):
             return snapshot.con
         own = snapshot.cached("small queries", threading.local)
         if not hasattr(own, "queries"):
