@@ -160,7 +160,9 @@ def test_the_prompt(shop, tmp_path, monkeypatch, capsys):
     assert {"sales", "shop", "sold", "dim_date", "date_key"} <= set(known_words(shop.store.snapshot()))
 
 
-def test_ctrl_c_stops_a_long_query(shop, monkeypatch):
+def test_ctrl_c_stops_a_long_query(shop, monkeypatch, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     relation = SqlResult.relation
 
     def then_ctrl_c(result):
