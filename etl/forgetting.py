@@ -24,6 +24,20 @@ def pseudonym_sql(dimension: Dimension, column: str, number: str) -> str:
 
 def key_columns(model: Model, table: Stored) -> list[tuple[Dimension, tuple[str, ...]]]:
     """Each dimension whose natural key the table's rows hold, and the columns that hold it."""
+    held = (pair for dimension, columns in _named(model, table) for pair in _keys_within(dimension, columns))
+    return list({(dimension.name, columns): (dimension, columns) for dimension, columns in held}.values())
+
+
+def _keys_within(dimension: Dimension, columns: tuple[str, ...]) -> Iterator[tuple[Dimension, tuple[str, ...]]]:
+    """A key may hold that of an included member, as an account's may hold its owner's."""
+    yield dimension, columns
+    column_of = dict(zip(dimension.key, columns, strict=True))
+    for include in dimension.includes:
+        if column_of.keys() >= set(include.key):
+            yield from _keys_within(include.dimension, tuple(column_of[name] for name in include.key))
+
+
+def _named(model: Model, table: Stored) -> list[tuple[Dimension, tuple[str, ...]]]:
     if isinstance(table, Dimension):
         bridged = [
             (dimension, key)
@@ -79,7 +93,7 @@ def _holders(model: Model, dimension: Dimension) -> Iterator[tuple[Stored, tuple
 def _mentions(model: Model, dimension: Dimension, key: Sequence[str]) -> Iterator[str]:
     """The rows that go when the member is forgotten, each as a table and its WHERE clause."""
     for table, columns in _holders(model, dimension):
-        if isinstance(table, MemberList):
+        if isinstance(table, MemberList) and table.dimension == dimension.name:
             yield f"{ident(table.table)} WHERE {_holding(dimension, key, columns)}"
         cells = (f'trim("row"[{literal(c)}]) = {literal(part)}' for c, part in zip(columns, key, strict=True))
         yield f"rejected_rows WHERE {' AND '.join(cells)}"
@@ -126,14 +140,21 @@ def erase(con: Connection, model: Model, dimension: Dimension, key: Sequence[str
         traces = _traces(model, dimension)
         for table, columns, private in traces:
             _blank(con, model, table, private, _holding(dimension, key, columns))
-        for table, columns, private in traces:
+
+        def rename(stored: str, columns: tuple[str, ...]) -> None:
             renamed = ", ".join(
                 f"{ident(c)} = {pseudonym_sql(dimension, name, str(number))}"
                 for c, name in _renamed(model, dimension, columns)
             )
+            con.execute(f"UPDATE {stored} SET {renamed} WHERE {_holding(dimension, key, columns)}")
+
+        for holder, columns in _holders(model, dimension):
+            if isinstance(holder, MemberList):  # of other members, whose opt-outs must stand
+                rename(ident(holder.table), columns)
+        for table, columns, private in traces:
             is_observed = set(columns) <= table.columns.keys() and not set(columns) <= set(table.key)
             for stored in (table.table, *([table.observations] if is_observed else [])):
-                con.execute(f"UPDATE {stored} SET {renamed} WHERE {_holding(dimension, key, columns)}")
+                rename(stored, columns)
             altered.setdefault(table.name, set()).update(columns, private)
         observed = ["_raw_hash", *(column.name for column in dimension.loaded if column.name in _private(dimension))]
         blanks = ", ".join(f"{ident(name)} = NULL" for name in observed)

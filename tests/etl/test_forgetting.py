@@ -99,3 +99,22 @@ def test_private_values_leave_the_profile_and_the_cuboids(tmp_path):
         assert built.cube().measures("total").by("faith").rows() == [("jedi", 3), ("unknown", None)]
         assert built.check() == []
         migrate(built.store, rebuild=True)
+
+
+def test_an_id_inside_another_members_key_stays_forgotten(tmp_path):
+    model = """
+        dimensions.person = { key = "pid", columns = { name = { type = "text", private = true } } }
+        dimensions.account = { key = ["pid", "n"], includes = ["person"] }
+        dimensions.card = { key = "cid", includes = { account = { prefix = "a_" } } }
+        lists.frozen = { dimension = "account", columns = { why = "text" } }
+        facts.sale = { key = "id", dimensions = ["account"], measures.sales.count = "*" }"""
+    files = {"card": "cid,pid,n\nc1,SECRET,1", "frozen": "pid,n,why\nSECRET,1,asked", "sale": "id,pid,n\n1,SECRET,1"}
+    built = build(tmp_path, model, person="pid,name\nSECRET,Zelda", account="pid,n\nSECRET,1", **files)
+    built.forget("SECRET", dimension="person")
+    assert traces(built, "SECRET", "Zelda") == []
+    built.load(*write(tmp_path / "later", **files, more="id,pid,n\n2,SECRET,1"))
+    assert traces(built, "SECRET", "Zelda") == []
+    assert built.sql("SELECT pid, n FROM dim_account").rows() == [("forgotten-1", "1")]
+    assert built.sql("FROM frozen").rows() == [("forgotten-1", "1", "asked")]
+    assert built.cube().measures("sales").rows() == [(2,)]
+    assert built.check() == []
